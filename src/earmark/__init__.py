@@ -1,0 +1,55 @@
+"""Recognise enrolled, consenting people by their ears."""
+
+from earmark.errors import (
+    ChainError,
+    EarmarkError,
+    GalleryError,
+    InputError,
+    IntegrityError,
+    MissingExtraError,
+    ModelError,
+    PhotoError,
+    UnknownSubjectError,
+)
+from earmark.gallery.gallery import Gallery
+from earmark.gallery.results import (
+    Audit,
+    Candidate,
+    Damage,
+    Enrolment,
+    Erasure,
+    Identification,
+    Verification,
+)
+from earmark.ledger.receipts import Proven, check_proof
+from earmark.recognition.comparison import Comparison, compare
+from earmark.recognition.crops import Box
+from earmark.recognition.model import Model
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Audit",
+    "Box",
+    "Candidate",
+    "ChainError",
+    "Comparison",
+    "Damage",
+    "EarmarkError",
+    "Enrolment",
+    "Erasure",
+    "Gallery",
+    "GalleryError",
+    "Identification",
+    "InputError",
+    "IntegrityError",
+    "MissingExtraError",
+    "Model",
+    "ModelError",
+    "PhotoError",
+    "Proven",
+    "UnknownSubjectError",
+    "Verification",
+    "check_proof",
+    "compare",
+]

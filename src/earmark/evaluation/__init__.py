@@ -1,0 +1,1 @@
+"""Data set readers, splits, metrics and reports."""

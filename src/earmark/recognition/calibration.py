@@ -1,0 +1,74 @@
+"""From a false-match rate to the cosine that a probe must exceed.
+
+Strangers' scores are taken as normal after Fisher's z = atanh(cosine). Their spread is a property
+of the model, but their level is not: photos from one camera all look alike to a network. So the
+level is read, for each probe, from its best scores against the other enrolled people.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+SEARCH_RATE = 0.01
+VERIFY_RATE = 0.001
+RIVALS = 20  # few, so that they come from the probe's own camera even in a mixed gallery
+
+# With nobody else enrolled, the level is assumed to be this many spreads above validation's.
+_CAMERA_ALLOWANCE = 3.0
+_PRIOR_WEIGHT = 1.0  # in rivals
+_CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
+_quantile = NormalDist().inv_cdf
+
+
+@dataclass(frozen=True)
+class Calibration:
+    level: float
+    spread: float
+
+    @classmethod
+    def fit(cls, impostors: NDArray[np.floating]) -> Self:
+        """From cosines shaped (probes, other people). The tail is matched, as it alone decides."""
+        scores = _fisher(impostors)
+        level, offsets = scores.mean(), scores - scores.mean(axis=1, keepdims=True)
+        others = impostors.shape[1]
+        if others < 5:  # too few for each probe to show its own level
+            offsets, others = scores - level, scores.size
+        tail = np.quantile(offsets, 1 - VERIFY_RATE) / _quantile(1 - VERIFY_RATE)
+        return cls(float(level), float(max(tail, offsets.std()) * (others / (others - 1)) ** 0.5))
+
+    def verify_threshold(
+        self, rivals: NDArray[np.floating], people: int, rate: float
+    ) -> NDArray[np.floating]:
+        """`rivals` holds each probe's best cosines, best first, leaving out the claimed person."""
+        rivals = rivals[:, :RIVALS]
+        levels = _fisher(rivals) - self.spread * _expected_best(rivals.shape[1], people - 1)
+        prior = self.level + _CAMERA_ALLOWANCE * self.spread
+        weight = _PRIOR_WEIGHT + rivals.shape[1]
+        level = (_PRIOR_WEIGHT * prior + levels.sum(axis=1)) / weight
+        thresholds: NDArray[np.floating] = np.tanh(level + self.spread * _quantile(1 - rate))
+        return thresholds
+
+    def search_threshold(
+        self, best: NDArray[np.floating], people: int, rate: float
+    ) -> NDArray[np.floating]:
+        """A search is one claim for each person, so they share its rate."""
+        return self.verify_threshold(best[:, 1:], people, rate / max(people, 1))
+
+
+def evidence(score: float, threshold: float) -> str:
+    return f"(score {score:.2f}, needs {threshold:.2f})"
+
+
+def _fisher(cosines: NDArray[np.floating]) -> NDArray[np.floating]:
+    scores: NDArray[np.floating] = np.arctanh(cosines.astype(float).clip(-_CEILING, _CEILING))
+    return scores
+
+
+@lru_cache(maxsize=8)
+def _expected_best(count: int, draws: int) -> NDArray[np.floating]:
+    """The largest `count` of so many standard normal draws, by Blom's formula."""
+    return np.array([_quantile((draws - rank - 0.375) / (draws + 0.25)) for rank in range(count)])

@@ -1,0 +1,83 @@
+"""Random changes of pose, light and quality, applied to a whole batch at once."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+_LUMA = (0.299, 0.587, 0.114)
+
+
+def augment(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """Takes and returns float images in [0, 1]; the result has the given height and width."""
+    images = _recolour(_occlude(_warp(images, size)))
+    return _degrade(images).contiguous(memory_format=torch.channels_last)
+
+
+def _spread(images: Tensor, limit: float, *shape: int) -> Tensor:
+    """Uniform in ±limit, drawn anew for each image."""
+    return (torch.rand(len(images), *shape, device=images.device) * 2 - 1) * limit
+
+
+def _chosen(images: Tensor, share: float) -> Tensor:
+    return torch.rand(len(images), 1, 1, 1, device=images.device) < share
+
+
+def _warp(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """Mirror, rotate, zoom, shear, shift and tilt, as one homography."""
+    height, width = size
+    y, x = torch.meshgrid(
+        torch.linspace(-1, 1, height, device=images.device),
+        torch.linspace(-1, 1, width, device=images.device),
+        indexing="ij",
+    )
+
+    def draw(limit: float) -> Tensor:
+        return _spread(images, limit, 1, 1)
+
+    depth = 1 + draw(0.15) * x + draw(0.1) * y  # a turned head's near side looks larger
+    zoom = (draw(0.22) - 0.03).exp() / depth
+    x = (x + draw(0.1) * y) * zoom * draw(0.15).exp() * draw(1).sign()
+    y = y * zoom
+    angle, aspect = draw(math.radians(22)), height / width
+    grid = torch.stack(
+        [
+            x * angle.cos() - y * angle.sin() * aspect + draw(0.12),
+            x * angle.sin() / aspect + y * angle.cos() + draw(0.1),
+        ],
+        dim=-1,
+    )
+    return F.grid_sample(images, grid, padding_mode="border", align_corners=True)
+
+
+def _occlude(images: Tensor) -> Tensor:
+    """Cover a patch with one colour, as hair, an earring or an earbud would."""
+
+    def band(length: int) -> Tensor:
+        places = torch.linspace(-1, 1, length, device=images.device)
+        return (places - _spread(images, 1, 1)).abs() < 0.3 + _spread(images, 0.15, 1)
+
+    patch = band(images.shape[2])[:, None, :, None] & band(images.shape[3])[:, None, None, :]
+    colour = 0.4 + _spread(images, 0.3, 1, 1, 1) + _spread(images, 0.1, 3, 1, 1)
+    return torch.where(patch & _chosen(images, 0.25), colour, images)
+
+
+def _recolour(images: Tensor) -> Tensor:
+    grey = (images * images.new_tensor(_LUMA).view(3, 1, 1)).sum(1, keepdim=True)
+    saturation = (1 + _spread(images, 0.4, 1, 1, 1)) * ~_chosen(images, 0.2)
+    images = grey + (images - grey) * saturation
+    mean = grey.mean((2, 3), keepdim=True)
+    images = mean + (images - mean) * (1 + _spread(images, 0.3, 1, 1, 1))
+    white_balance = 1 + _spread(images, 0.08, 3, 1, 1) * (saturation > 0)
+    return (images * white_balance * (_spread(images, 0.4, 1, 1, 1) - 0.1).exp()).clamp(0, 1)
+
+
+def _degrade(images: Tensor) -> Tensor:
+    """Lower the resolution of some images, and add sensor noise to some."""
+    scale = 0.25 + 0.35 * torch.rand(()).item()
+    small = F.interpolate(images, scale_factor=scale, mode="bilinear", antialias=True)
+    blurred = F.interpolate(small, size=images.shape[2:], mode="bilinear")
+    images = torch.where(_chosen(images, 0.2), blurred, images)
+    noise = torch.randn_like(images[:, :1]) * _spread(images, 0.04, 1, 1, 1)
+    return (images + noise * _chosen(images, 0.3)).clamp(0, 1)

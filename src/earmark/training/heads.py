@@ -1,0 +1,31 @@
+"""Classifier heads. They exist only in training: a bundle keeps the embedding."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class SoftmaxHead(nn.Module):
+    def __init__(self, dimensions: int, people: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(dimensions, people)
+
+    def forward(self, embeddings: Tensor, labels: Tensor, progress: float) -> Tensor:
+        logits: Tensor = self.linear(embeddings)
+        return logits
+
+
+class MarginHead(nn.Module):
+    """CosFace: logit = scale · (cos θ − margin · [is the true person])."""
+
+    def __init__(self, dimensions: int, people: int, scale: float, margin: float) -> None:
+        super().__init__()
+        self.centres = nn.Parameter(torch.randn(people, dimensions) * 0.05)
+        self.scale = scale
+        self.margin = margin
+
+    def forward(self, embeddings: Tensor, labels: Tensor, progress: float) -> Tensor:
+        cosines = F.normalize(embeddings) @ F.normalize(self.centres).T
+        # The margin grows over the first third of the run, once there are clusters to tighten.
+        margin = self.margin * min(1.0, 3 * progress)
+        return self.scale * (cosines - margin * F.one_hot(labels, len(self.centres)))

@@ -1,0 +1,105 @@
+"""The optimisation of one network, a step at a time, with state that can be saved."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from earmark.errors import InputError
+from earmark.networks.templates import to_images
+from earmark.training.augment import augment
+from earmark.training.data import LabelledCrops
+from earmark.training.heads import MarginHead, SoftmaxHead
+from earmark.training.recipe import Recipe
+
+_WARM_UP = 0.08
+_GRADIENT_CLIP = 3.0
+
+
+class Trainer:
+    """All randomness derives from seed and step, so a resumed run equals an unbroken one."""
+
+    def __init__(
+        self, embedder: nn.Module, data: LabelledCrops, recipe: Recipe, device: torch.device
+    ) -> None:
+        self.embedder, self.data, self.recipe, self.device = embedder, data, recipe, device
+        self.head = (
+            MarginHead(recipe.dimensions, data.people, recipe.scale, recipe.margin)
+            if recipe.head == "margin"
+            else SoftmaxHead(recipe.dimensions, data.people)
+        )
+        self.network = nn.ModuleDict({"embedder": embedder, "head": self.head}).to(device)
+        self.network.to(memory_format=torch.channels_last)
+        weights = list(self.network.parameters())
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in weights if weight.ndim > 1]},
+            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
+        ]
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay)
+        self.batch_size = min(recipe.batch_size, len(data.labels))
+        self.steps_per_epoch = len(data.labels) // self.batch_size
+        self.total_steps = self.steps_per_epoch * recipe.epochs
+        self.step = 0
+
+    def advance(self) -> float:
+        """Train on the next batch and return its loss."""
+        recipe = self.recipe
+        epoch, batch = divmod(self.step, self.steps_per_epoch)
+        order = np.random.default_rng([recipe.seed, epoch]).permutation(len(self.data.labels))
+        rows = torch.from_numpy(order[batch * self.batch_size :][: self.batch_size])
+        # The CPU generator keeps only the low 32 bits of a seed, so the pair is hashed.
+        torch.manual_seed(
+            int(np.random.SeedSequence([recipe.seed, self.step]).generate_state(1)[0])
+        )
+        crops, labels = (
+            self.data.crops[rows].to(self.device),
+            self.data.labels[rows].to(self.device),
+        )
+        images = augment(to_images(crops), (recipe.height, recipe.width))
+
+        progress = (self.step + 0.5) / self.total_steps
+        for group in self.optimiser.param_groups:
+            group["lr"] = recipe.learning_rate * learning_rate_factor(progress)
+        self.network.train()
+        logits = self.head(self.embedder(images), labels, progress)
+        loss = F.cross_entropy(logits, labels, label_smoothing=recipe.label_smoothing)
+        if not loss.isfinite():
+            raise InputError("training diverged; start a new run with a lower learning rate")
+        self.optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(self.network.parameters(), _GRADIENT_CLIP)
+        self.optimiser.step()
+        self.step += 1
+        return loss.item()
+
+    def state(self) -> dict[str, Tensor]:
+        """Flat, so that safetensors can hold it: nothing is pickled."""
+        state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            state |= {f"optimiser/{index}/{name}": value for name, value in moments.items()}
+        return state | {"step": torch.tensor(self.step)}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        self.step = int(state["step"])
+        self.network.load_state_dict(section(state, "network"))
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in section(state, "optimiser").items():
+            index, name = key.split("/")
+            moments[int(index)][name] = value
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+
+
+def section(state: dict[str, Tensor], name: str) -> dict[str, Tensor]:
+    prefix = name + "/"
+    return {key[len(prefix) :]: value for key, value in state.items() if key.startswith(prefix)}
+
+
+def learning_rate_factor(progress: float) -> float:
+    """A linear warm-up, then a cosine decay to zero."""
+    if progress < _WARM_UP:
+        return progress / _WARM_UP
+    return (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2
