@@ -1,0 +1,1 @@
+"""Enrolled people's templates, kept in an encrypted log under a signed Merkle root."""

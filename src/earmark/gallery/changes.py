@@ -1,0 +1,66 @@
+"""What each kind of write appends, given who is enrolled. No I/O but reading the index."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
+
+from earmark.errors import InputError, UnknownSubjectError
+from earmark.gallery.index import Index
+from earmark.gallery.log import Change
+from earmark.gallery.results import Erasure
+from earmark.gallery.sealing import new_entries
+from earmark.gallery.segments import Member
+from earmark.ledger.events import Enroll, Erase
+from earmark.recognition.templates import as_rows, novel
+from earmark.subjects import name_key
+
+MAX_TEMPLATES_A_PERSON = 5000
+
+
+def enrolment(offered: Sequence[Enroll], index: Index) -> tuple[Change, list[bool]]:
+    """Also says, for each enrolment, whether its person lacked that picture."""
+    keys = [name_key(event.subject) for event in offered]
+    places = defaultdict(list)
+    for place, key in enumerate(keys):
+        places[key].append(place)
+    known = index.members(places)
+    added = [True] * len(offered)
+    for key, own in places.items():
+        if len(own) > 1 or key in known:
+            had = [entry.template for entry in known[key].entries] if key in known else []
+            verdicts = _novel(had, [offered[place] for place in own], index.manifest.dimensions)
+            for place, verdict in zip(own, verdicts, strict=True):
+                added[place] = verdict
+
+    events = list(compress(offered, added))
+    entries = new_entries(events, index.tree.size)
+    members: dict[str, Member] = {}
+    for key, event, entry in zip(compress(keys, added), events, entries, strict=True):
+        if key not in members:
+            members[key] = known.get(key) or Member(event.subject, [])
+        members[key].entries.append(entry)
+    return Change(entries, members), added
+
+
+def erasure(name: str, index: Index) -> tuple[Change, Erasure]:
+    member = member_named(name, index)
+    statements = {entry.position: entry.statement for entry in member.entries}
+    entries = new_entries([Erase(tuple(statements))], index.tree.size)
+    statements[index.tree.size] = entries[0].statement
+    change = Change(entries, {name_key(name): Member(member.name, [])}, erased=member.entries)
+    return change, Erasure(member.name, len(member.entries), index.tree.size, statements)
+
+
+def member_named(name: str, index: Index) -> Member:
+    for member in index.members([name_key(name)]).values():
+        return member
+    raise UnknownSubjectError(f"nobody is enrolled as {name}")
+
+
+def _novel(had: list[bytes], offered: Sequence[Enroll], dimensions: int) -> list[bool]:
+    if len(offered) <= MAX_TEMPLATES_A_PERSON:
+        verdicts = novel(as_rows(had + [event.template for event in offered], dimensions), len(had))
+        if len(had) + sum(verdicts) <= MAX_TEMPLATES_A_PERSON:
+            return verdicts
+    limit = f"the limit of {MAX_TEMPLATES_A_PERSON:,} photos"
+    raise InputError(f"{offered[0].subject} would be over {limit} for one person")

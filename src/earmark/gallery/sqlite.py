@@ -1,0 +1,125 @@
+"""A copy of a gallery as one SQLite file."""
+
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Self
+
+from earmark.errors import GalleryError, IntegrityError
+from earmark.files import drafting, partial_path, sync_folder
+from earmark.gallery.sealing import Row
+from earmark.gallery.store import FORMAT, Cursor, Parts, Store
+
+MISSING = "the file is missing"
+_SCHEMA = [
+    "CREATE TABLE events (position INTEGER PRIMARY KEY, leaf BLOB NOT NULL, sealed BLOB NOT NULL)",
+    "CREATE TABLE parts (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
+]
+# These failures come from the machine. Any other means that the file is not what was written.
+_MACHINE_FAULTS = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+}
+
+
+class SqliteStore(Store):
+    def __init__(self, file: Path) -> None:
+        self.file = file.absolute()
+        folder = self.file.parent
+        self.location = os.path.abspath(folder)
+        # As typed comes first, or a link planted there could swap in another gallery.
+        self.places = [os.path.normcase(path) for path in (self.location, folder.resolve())]
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self:
+        if folder.exists() and not folder.is_dir():
+            raise GalleryError(f"{folder} is a file; a gallery is a folder")
+        return cls(folder / "events.sqlite")
+
+    def exists(self) -> bool:
+        return self.file.exists()
+
+    def stamp(self) -> str:
+        try:
+            status = self.file.stat()
+        except OSError:
+            return ""
+        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+    def check(self) -> None:
+        with self._cursor() as cursor:
+            # In WAL mode a second file would keep what an erasure overwrites.
+            for pragma, sound in [("journal_mode", "delete"), ("integrity_check(1)", "ok")]:
+                if cursor.execute(f"PRAGMA {pragma}").fetchone() != (sound,):
+                    raise IntegrityError("the file's structure is damaged")
+            # A flipped bit in the header can leave a file that reads well but takes no writes.
+            with self.file.open("rb") as file:
+                if file.read(20)[18:] != b"\x01\x01":
+                    raise IntegrityError("the file's header is damaged")
+
+    def write(self, rows: Sequence[Row], parts: Parts, *, after: bytes) -> None:
+        partial_path(self.file).unlink(missing_ok=True)  # a killed repair's draft holds people too
+        super().write(rows, parts, after=after)
+
+    def replace(self, rows: Sequence[Row], parts: Parts) -> None:
+        if not self.file.parent.is_dir():
+            self.file.parent.resolve().mkdir(mode=0o700, parents=True)
+            sync_folder(self.file.parent.resolve().parent)
+        with self._translated(), drafting(self.file, mode=0o600) as draft:
+            with closing(sqlite3.connect(draft)) as database, database:
+                settings = ["journal_mode = OFF", "synchronous = OFF", f"user_version = {FORMAT}"]
+                pragmas = [f"PRAGMA {setting}" for setting in ("secure_delete = ON", *settings)]
+                database.executescript(";".join([*pragmas, *_SCHEMA]))
+                self._put(database.cursor(), rows, parts)
+            # SQLite would play the old file's journal into the new one.
+            for leftover in self._side_files():
+                leftover.unlink()
+            if self.file.is_dir():
+                self.set_aside()
+
+    def set_aside(self) -> str:
+        folder = mkdtemp(prefix="set-aside-", dir=self.file.parent)
+        for file in (*self._side_files(), self.file):
+            shutil.move(file, folder)
+        return folder
+
+    def remove(self) -> None:
+        for file in (self.file, partial_path(self.file), *self._side_files()):
+            file.unlink(missing_ok=True)
+
+    def _side_files(self) -> list[Path]:
+        names = (f"{self.file}-{ending}" for ending in ("journal", "wal", "shm"))
+        return [Path(name) for name in names if os.path.lexists(name)]
+
+    @contextmanager
+    def _cursor(self) -> Iterator[Cursor]:
+        """In a transaction on a new connection, so that a swapped file is never missed."""
+        if not self.file.is_file():
+            raise IntegrityError(MISSING)
+        uri = f"{self.file.as_uri()}?mode=rw"
+        with self._translated(), closing(sqlite3.connect(uri, 30, uri=True)) as database, database:
+            # EXTRA also syncs the journal's removal, which is SQLite's commit point.
+            database.executescript("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; BEGIN")
+            # A planted trigger or view could drop a write or keep an erased entry.
+            schema = database.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL").fetchall()
+            version = database.execute("PRAGMA user_version").fetchone()[0]
+            if [sql for (sql,) in schema] != _SCHEMA or version != FORMAT:
+                raise IntegrityError("the tables were altered")
+            yield database.cursor()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _MACHINE_FAULTS:
+                raise GalleryError(f"{self.file}: {error}") from error
+            raise IntegrityError("the file is not a sound database") from error

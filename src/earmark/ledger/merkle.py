@@ -1,0 +1,148 @@
+"""The RFC 6962 Merkle tree. Functions take leaf hashes, and a failed check raises."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from typing import Any, Self
+
+from earmark.errors import IntegrityError
+
+HASH_BYTES = 32
+EMPTY_ROOT = sha256().digest()
+
+
+def leaf_hash(entry: bytes) -> bytes:
+    return sha256(b"\x00" + entry).digest()
+
+
+def node_hash(left: bytes, right: bytes) -> bytes:
+    return sha256(b"\x01" + left + right).digest()
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """All that appending needs of a tree: one perfect subtree's root per set bit of its size."""
+
+    size: int = 0
+    peaks: tuple[bytes, ...] = ()  # largest subtree first
+
+    def extended(self, leaves: Sequence[bytes]) -> "Frontier":
+        peaks = list(self.peaks)
+        for size, node in enumerate(leaves, self.size):
+            # As in binary addition, each trailing 1 carries: two equal subtrees become one.
+            while size & 1:
+                node = node_hash(peaks.pop(), node)
+                size >>= 1
+            peaks.append(node)
+        return Frontier(self.size + len(leaves), tuple(peaks))
+
+    def to_json(self) -> list[Any]:
+        return [self.size, *(peak.hex() for peak in self.peaks)]
+
+    @classmethod
+    def from_json(cls, saved: list[Any]) -> Self:
+        return cls(saved[0], tuple(map(bytes.fromhex, saved[1:])))
+
+    @property
+    def root(self) -> bytes:
+        *larger, node = self.peaks or (EMPTY_ROOT,)
+        for peak in reversed(larger):
+            node = node_hash(peak, node)
+        return node
+
+
+def tree_root(leaves: Sequence[bytes]) -> bytes:
+    return Frontier().extended(leaves).root
+
+
+def inclusion_proofs(leaves: Sequence[bytes], indices: Sequence[int]) -> list[list[bytes]]:
+    if not all(0 <= index < len(leaves) for index in indices):
+        raise ValueError(f"a tree of {len(leaves)} leaves lacks one of {indices}")
+
+    @cache  # paths share their large subtrees, so many proofs cost little more than one
+    def root(start: int, width: int) -> bytes:
+        half = width // 2
+        if width <= 64:
+            return tree_root(leaves[start : start + width])
+        if start + half >= len(leaves):
+            return root(start, half)
+        return node_hash(root(start, half), root(start + half, half))
+
+    return [[root(*span) for span, _ in _siblings(0, index, len(leaves))] for index in indices]
+
+
+def verify_inclusion(
+    leaf: bytes, index: int, size: int, proof: Sequence[bytes], root: bytes
+) -> None:
+    if not 0 <= index < size:
+        raise IntegrityError(f"a tree of {size} leaves has no leaf {index}")
+    siblings = _siblings(0, index, size)
+    _check_shape([leaf, *proof], len(siblings) + 1)
+    node = leaf
+    for sibling, (_, on_left) in zip(proof, siblings, strict=True):
+        node = node_hash(sibling, node) if on_left else node_hash(node, sibling)
+    if node != root:
+        raise IntegrityError("the inclusion proof does not lead to the root")
+
+
+def consistency_proof(old: Frontier, added: Sequence[bytes]) -> list[bytes]:
+    """Needs no old leaf: each left sibling is an old peak, and each right one is all new."""
+    if old.size == 0:
+        raise ValueError("every tree extends the empty one")
+    if not added:
+        return []
+    level, index = _last_peak(old.size)
+    *peaks, last = old.peaks
+    path = [
+        peaks.pop() if on_left else tree_root(added[start - old.size : start - old.size + width])
+        for (start, width), on_left in _siblings(level, index, old.size + len(added))
+    ]
+    return [last, *path] if index else path
+
+
+def verify_consistency(
+    old_size: int, new_size: int, proof: Sequence[bytes], old_root: bytes, new_root: bytes
+) -> None:
+    # Every tree extends the empty one, so such a proof would say nothing.
+    if not 0 < old_size <= new_size:
+        raise IntegrityError(f"no proof leads from {old_size} leaves to {new_size}")
+    if old_size == new_size:
+        _check_shape(proof, 0)
+        old = new = old_root
+    else:
+        level, index = _last_peak(old_size)
+        siblings = _siblings(level, index, new_size)
+        # The path starts at the old tree's last peak, which is left out when it is the old root.
+        path = list(proof) if index else [old_root, *proof]
+        _check_shape(path, len(siblings) + 1)
+        old = new = path[0]
+        for sibling, (_, on_left) in zip(path[1:], siblings, strict=True):
+            if on_left:
+                old, new = node_hash(sibling, old), node_hash(sibling, new)
+            else:
+                new = node_hash(new, sibling)
+    if (old, new) != (old_root, new_root):
+        raise IntegrityError("the consistency proof does not lead to both roots")
+
+
+def _last_peak(size: int) -> tuple[int, int]:
+    """The level and index of a tree's smallest perfect subtree."""
+    level = (size & -size).bit_length() - 1
+    return level, (size >> level) - 1
+
+
+def _siblings(level: int, index: int, size: int) -> list[tuple[tuple[int, int], bool]]:
+    """From a node up to the root: each sibling's first leaf and width, and if it is on the left."""
+    siblings = []
+    while 1 << level < size:
+        start = (index ^ 1) << level
+        if start < size:
+            siblings.append(((start, 1 << level), bool(index & 1)))
+        level, index = level + 1, index >> 1
+    return siblings
+
+
+def _check_shape(hashes: Sequence[bytes], length: int) -> None:
+    if len(hashes) != length or any(len(node) != HASH_BYTES for node in hashes):
+        raise IntegrityError("the proof has the wrong shape for the tree's size")
