@@ -1,0 +1,27 @@
+"""The `demo` command."""
+
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from earmark.cli.terminal import Terminal, say
+
+
+def demo(
+    folder: Annotated[
+        Path | None, typer.Argument(help="One subfolder of photos per person. Default: drawn ears.")
+    ] = None,
+) -> None:
+    """Enrol, identify, erase, tamper and repair in a scratch gallery."""
+    from earmark.demo.walkthrough import walk_through
+
+    logging.getLogger("earmark").setLevel(logging.ERROR)  # the steps tell of the repair
+    with Terminal().command() as terminal, TemporaryDirectory(prefix="earmark-") as scratch:
+        for step in walk_through(folder, Path(scratch), terminal):
+            say(step.title, "cyan")
+            for line in step.lines:
+                say(f"  {line}")
+        say("Next: earmark enroll --from people/, then earmark identify visitor.jpg")

@@ -1,0 +1,96 @@
+"""The `enroll` command."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earmark.cli.options import AsJson, Cropped, GalleryFolder
+from earmark.cli.terminal import Terminal, count, say, warn
+from earmark.errors import InputError, PhotoError
+from earmark.folders import photos_in, read_people_folder
+from earmark.gallery.gallery import Gallery
+from earmark.gallery.results import Enrolment
+from earmark.lists import read_enrolment_list
+from earmark.subjects import clean_name
+
+Entry = tuple[str, Path | str] | PhotoError
+
+_PHOTOS_A_WRITE = 64  # an interrupted run keeps all earlier writes, and repeating it is harmless
+
+
+def enroll(
+    subject: Annotated[str | None, typer.Argument(help="The person's name.")] = None,
+    photos: Annotated[list[str] | None, typer.Argument(help="Photos of their ear.")] = None,
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            metavar="FOLDER_OR_CSV",
+            help="A folder with one subfolder per person, or a CSV with subject,photo.",
+        ),
+    ] = None,
+    consent: Annotated[
+        str, typer.Option(metavar="NOTE", help="How they agreed. Logged with each photo.")
+    ] = "",
+    folder: GalleryFolder = None,
+    cropped: Cropped = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add people who have agreed to it. The first enrolment creates the gallery."""
+    entries = _entries(subject, photos, source)
+    added: Counter[str] = Counter()
+    repeats = 0
+    with Terminal(as_json).command() as terminal, Gallery.open(folder, create=True) as gallery:
+        was_empty = not gallery.people
+        outcomes = _enroll_in_writes(gallery, entries, consent)
+        for _, outcome in zip(terminal.track(entries, "Enrolling"), outcomes, strict=True):
+            if isinstance(outcome, PhotoError):
+                terminal.bad_photo(outcome)
+                continue
+            terminal.result(asdict(outcome), None)
+            added[outcome.subject] += outcome.added
+            repeats += not outcome.added
+        if not as_json:
+            say(_summary(+added, repeats, len(entries) - added.total() - repeats))
+        if was_empty and added.total():
+            warn(f"The gallery is in {gallery.location}, and its keys in {gallery.home}")
+            warn("It cannot be read without them. Back up both with: earmark backup FILE")
+
+
+def _entries(subject: str | None, photos: list[str] | None, source: Path | None) -> Sequence[Entry]:
+    if subject is not None and photos and source is None:
+        return [(clean_name(subject), photo) for photo in photos]
+    if subject is not None or source is None:
+        raise InputError("give either SUBJECT PHOTO… or --from FOLDER_OR_CSV")
+    if not source.exists():
+        raise InputError(f"{source}: no such folder or file")
+    if not source.is_dir():
+        return read_enrolment_list(source)
+    entries = read_people_folder(source)
+    for photo in photos_in(source):
+        warn(f"Skipped {photo}: it is in nobody's subfolder.")
+    return entries
+
+
+def _enroll_in_writes(
+    gallery: Gallery, entries: Sequence[Entry], consent: str
+) -> Iterator[Enrolment | PhotoError]:
+    for start in range(0, len(entries), _PHOTOS_A_WRITE):
+        batch = entries[start : start + _PHOTOS_A_WRITE]
+        pairs = [entry for entry in batch if isinstance(entry, tuple)]
+        outcomes = iter(gallery.enroll_many(pairs, consent=consent))
+        yield from (next(outcomes) if isinstance(entry, tuple) else entry for entry in batch)
+
+
+def _summary(added: Counter[str], repeats: int, failures: int) -> str:
+    who = next(iter(added)) if len(added) == 1 else count(len(added), "person", "people")
+    parts = [f"Enrolled {count(added.total(), 'photo')} of {who}." if added else "Nothing added."]
+    if repeats:
+        parts.append(f"{count(repeats, 'photo was', 'photos were')} enrolled already.")
+    if failures:
+        parts.append(f"{count(failures, 'photo')} failed.")
+    return " ".join(parts)

@@ -1,0 +1,170 @@
+"""Commands that audit a gallery, prove its events, and keep its keys."""
+
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from earmark.cli.options import AsJson, GalleryFolder, ReceiptFile, Rpc
+from earmark.cli.terminal import Status, Terminal, complain, count, say, warn
+from earmark.errors import InputError, IntegrityError
+from earmark.files import replace_file
+from earmark.gallery.gallery import Gallery
+from earmark.ledger import receipts
+
+BackupFile = Annotated[Path, typer.Argument(help="The backup's file.")]
+
+
+def audit(
+    repair: Annotated[bool, typer.Option("--repair", help="Also mend what is damaged.")] = False,
+    folder: GalleryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check both copies in full against the signed checkpoint. Changes nothing by itself."""
+    terminal = Terminal(as_json)
+    try:
+        with Gallery.open(folder) as gallery:
+            found = gallery.audit(repair=repair)
+    except IntegrityError as error:
+        terminal.result({"intact": False, "error": str(error)}, None)
+        raise
+    terminal.result({"intact": bool(found)} | asdict(found), None)
+    if not as_json:
+        for damage in found.damage:
+            say(f"{damage}.", "yellow")
+        verdict = "Repaired" if found.repaired else "Intact" if found else "Damaged"
+        holdings = f"{count(found.templates, 'template')}, {count(found.events, 'signed event')}"
+        say(f"{verdict}: {holdings}.", "green" if found else "red")
+        say(f"Root        {found.root}")
+        say(f"Model       {found.model_sha256}")
+        say(f"Public key  {found.public_key}")
+        if found.chain == "agrees":
+            say("Chain       agrees")
+    if found.chain not in (None, "agrees"):
+        complain(f"not checked against the chain: {found.chain}")
+        terminal.status = Status.BAD_INPUT
+    if not found:
+        warn("Nothing is lost. To mend it, run: earmark audit --repair")
+        terminal.status = Status.INTEGRITY_FAILURE
+    raise typer.Exit(terminal.status)
+
+
+def log(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
+    """List the gallery's events, oldest first."""
+    terminal = Terminal(as_json)
+    with Gallery.open(folder) as gallery:
+        for event in gallery.events():
+            terminal.result(event, _event_line(event))
+
+
+def prove(
+    subject: Annotated[str | None, typer.Argument(help="Prove this person's enrolments.")] = None,
+    event: Annotated[int | None, typer.Option(help="Prove one event, such as an erasure.")] = None,
+    out: ReceiptFile = None,
+    folder: GalleryFolder = None,
+) -> None:
+    """Write a receipt that anyone can check with no access to the gallery."""
+    about = event if subject is None else subject if event is None else None
+    if about is None:
+        raise InputError("give either SUBJECT or --event NUMBER")
+    require_new(out)
+    with Gallery.open(folder) as gallery:
+        deliver(gallery.prove(about), out, gallery)
+
+
+def check_proof(
+    receipt: Annotated[Path, typer.Argument(help="A file from prove.")],
+    key: Annotated[
+        str | None, typer.Option(metavar="PUBLIC_KEY", help="The gallery's, as audit prints it.")
+    ] = None,
+    contract: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="The gallery's contract.")
+    ] = None,
+    rpc: Rpc = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a receipt against the gallery's public key or its contract."""
+    with receipt.open("rb") as file:
+        content = file.read(receipts.MAX_RECEIPT_BYTES + 1)
+    terminal = Terminal(as_json)
+    try:
+        proven = receipts.check_proof(content, key=key, contract=contract, rpc=rpc)
+    except IntegrityError as error:
+        terminal.result({"valid": False, "error": str(error)}, None)
+        raise
+    how = "Signed and anchored" if proven.anchored else "Signed"
+    heading = f"Valid. {how} when {proven.gallery} had {count(proven.size, 'event')}:"
+    terminal.result({"valid": True} | asdict(proven), heading, "green")
+    for event in () if as_json else proven.events:
+        say(_event_line(event))
+
+
+def backup(file: BackupFile, folder: GalleryFolder = None) -> None:
+    """Write the gallery and its keys to one file, under a passphrase."""
+    require_new(file)
+    with Gallery.open(folder) as gallery:
+        gallery.backup(file, _passphrase(confirm=True))
+    say(f"Wrote {file}. It cannot be opened without the passphrase.")
+
+
+def restore(
+    file: BackupFile,
+    roll_back: Annotated[
+        bool, typer.Option("--roll-back", help="Give up every change since the backup.")
+    ] = False,
+    folder: GalleryFolder = None,
+) -> None:
+    """Set up a backup's gallery and keys here. The gallery then lives at this location."""
+    with Gallery.restore(file, _passphrase(confirm=False), folder, roll_back=roll_back) as gallery:
+        say(f"Restored {count(gallery.people, 'person', 'people')} to {gallery.location}.")
+
+
+def rekey(folder: GalleryFolder = None) -> None:
+    """Encrypt the gallery under a new key, so that older copies of it are unreadable."""
+    with Gallery.open(folder) as gallery:
+        gallery.rekey()
+    say("The gallery has a new key, and the old one is gone.")
+    warn("Older backups hold their own keys. Make a new backup, then delete those.")
+
+
+def require_new(file: Path | None) -> None:
+    if file and os.path.lexists(file):
+        raise InputError(f"{file} exists already; choose another name")
+    if file and not os.access(file.parent, os.W_OK):
+        raise InputError(f"{file.parent}: no such folder, or it cannot be written to")
+
+
+def deliver(receipt: str, file: Path | None, gallery: Gallery) -> None:
+    if file is None:
+        sys.stdout.write(receipt)
+        return
+    replace_file(file, receipt.encode(), mode=0o600)
+    warn(f"Wrote {file}. It is checked against the public key {gallery.public_key}")
+
+
+def _passphrase(*, confirm: bool) -> str:
+    if passphrase := os.environ.get("EARMARK_PASSPHRASE"):
+        return passphrase
+    if not sys.stdin.isatty():
+        if passphrase := sys.stdin.readline().rstrip("\r\n"):
+            return passphrase
+        raise InputError("give the passphrase in EARMARK_PASSPHRASE, or on standard input")
+    return str(typer.prompt("Passphrase", hide_input=True, confirmation_prompt=confirm, err=True))
+
+
+def _event_line(event: dict[str, Any]) -> str:
+    match event["kind"]:
+        case "enroll":
+            what = f"enrolled {event['subject']}"
+            what += f" (consent: {event['consent']})" if event["consent"] else ""
+        case "erase":
+            what = f"erased {'event' if len(event['erased']) == 1 else 'events'} "
+            what += ", ".join(map(str, event["erased"]))
+        case "policy":
+            what = f"policy: model {event['model_sha256'][:12]}, key {event['key_number']}"
+        case _:
+            what = "(an enrolment that was erased)"
+    return f"{event['event']:>7}  {event['time'] or '':<20}  {what}"

@@ -1,0 +1,82 @@
+"""Commands that train and evaluate models."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earmark.cli.options import AsJson, ModelFile
+from earmark.cli.terminal import Terminal, say, warn
+from earmark.evaluation.splits import Protocol
+from earmark.recognition.model import Model
+
+Data = Annotated[
+    Path, typer.Argument(help="AMI, AWE, EarVN1.0, or a folder with one subfolder per person.")
+]
+_PROTOCOL_HELP = "Test on other people, or on other photos of the same people."
+
+
+def train(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The run's folder. Repeat the command to resume.")],
+    recipe: Annotated[
+        str | None, typer.Option(help="A TOML file of settings, or the shipped recipe earvn.")
+    ] = None,
+    backbone: Annotated[str | None, typer.Option(help="Any timm model name.")] = None,
+    head: Annotated[str | None, typer.Option(help="margin or softmax.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="Passes over the training photos.")] = None,
+    protocol: Annotated[Protocol | None, typer.Option(help=_PROTOCOL_HELP)] = None,
+    seed: Annotated[int | None, typer.Option(help="Seeds the split and the training.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the recipe."),
+    ] = None,
+    report_on: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DATA", help="Also measure the final model here, for its card."),
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="cpu or cuda. Default: cuda if present.")
+    ] = None,
+) -> None:
+    """Train an ear network and export it as a model bundle."""
+    from earmark.training.recipe import Recipe, parse_settings
+    from earmark.training.run import train
+
+    named = {"backbone": backbone, "head": head, "epochs": epochs, "seed": seed}
+    named["protocol"] = protocol and protocol.value
+    overrides = {name: value for name, value in named.items() if value is not None}
+    resolved = Recipe.load(recipe, **parse_settings(settings or []) | overrides)
+    with Terminal().command() as terminal:
+        bundle = train(
+            data, out, resolved, device=device, report_on=report_on or (), progress=terminal
+        )
+        say(f"Wrote {bundle}")
+
+
+def evaluate(
+    data: Data,
+    model: ModelFile = None,
+    protocol: Annotated[Protocol, typer.Option(help=_PROTOCOL_HELP)] = Protocol.UNSEEN_PEOPLE,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the split and the intervals.")] = 0,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an HTML report with plots.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a model's accuracy on a data set."""
+    from earmark.evaluation.evaluate import evaluate
+
+    # Not a JSON terminal, so that a bad photo never adds a line to the one object printed.
+    with Terminal().command() as terminal:
+        found = evaluate(data, Model.load(model), protocol=protocol, seed=seed, progress=terminal)
+        Terminal(as_json).result(found.to_json(), found.summary)
+        if not as_json:
+            for label, value, interval in [("", "Value", "95% interval"), *found.table()]:
+                say(f"  {label:<33}{value:>7}   {interval}")
+        if report:
+            from earmark.evaluation.report import html_report
+
+            report.parent.mkdir(parents=True, exist_ok=True)
+            report.write_text(html_report(found), encoding="utf-8", errors="replace")
+            warn(f"Wrote {report}")

@@ -1,0 +1,1 @@
+"""A real run of the bundled model and a scratch gallery, which needs no data."""

@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import settings
+from servers import funded_key, start_anvil
+from support import random_templates
+
+import earmark
+from earmark.demo.drawings import draw_ear
+from earmark.ledger.node import Node
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+NAMES = ["ada", "bao", "chidi", "dana", "emre", "farah", "goran", "hana"]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test touches the user's own keys or gallery."""
+    monkeypatch.setenv("EARMARK_HOME", str(tmp_path / "home"))
+    for name in ("GALLERY", "RPC", "CHAIN_KEY", "PASSPHRASE", "API_KEY"):
+        monkeypatch.delenv(f"EARMARK_{name}", raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def model():
+    return earmark.Model.load()
+
+
+@pytest.fixture(scope="session")
+def people(tmp_path_factory):
+    """Eight drawn people with three photos each. Read only."""
+    folder = tmp_path_factory.mktemp("people")
+    for person, name in enumerate(NAMES):
+        (folder / name).mkdir()
+        for photo in range(3):
+            draw_ear(person, photo).save(folder / name / f"{photo}.png")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def visitors(tmp_path_factory):
+    """A fourth photo of each of those people, and one of a stranger."""
+    folder = tmp_path_factory.mktemp("visitors")
+    for person, name in enumerate([*NAMES, "stranger"]):
+        draw_ear(person, 3).save(folder / f"{name}.png")
+    return {path.stem: path for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="session")
+def drawn_templates(people, model):
+    photos = sorted(people.glob("*/*.png"))
+    return [photo.parent.name for photo in photos], model.embed(photos)
+
+
+@pytest.fixture(scope="session")
+def weightless(model):
+    """The bundled model without its networks, for tests that enrol templates and copy files."""
+    return earmark.Model(replace(model.bundle, embedder=b"", trained_on=[], validated_on=[]).pack())
+
+
+@pytest.fixture
+def small(tmp_path, weightless, monkeypatch):
+    """People p0 to p7, with three random templates each at log positions 1 to 24."""
+    with earmark.Gallery.create(tmp_path / "small", model=weightless) as gallery:
+        gallery.enroll_templates([f"p{row // 3}" for row in range(24)], random_templates(24))
+        monkeypatch.setenv("EARMARK_GALLERY", gallery.location)
+        yield gallery
+
+
+@pytest.fixture(scope="session")
+def anvil_url():
+    with start_anvil() as url:
+        yield url
+
+
+@pytest.fixture
+def anvil(anvil_url):
+    """A real EVM node on loopback, which mines each transaction at once."""
+    node = Node(anvil_url)
+    node.url = anvil_url
+    yield node
+    node.ask("anvil_dropAllTransactions")
+    node.ask("evm_setAutomine", True)
+
+
+@pytest.fixture
+def anchored(small, anvil, monkeypatch):
+    monkeypatch.setattr("earmark.gallery.pusher.BATCH_SECONDS", 0.02)
+    small.chain.deploy(anvil.url, key=funded_key(anvil))
+    return small
+
+
+@pytest.fixture
+def empty(tmp_path):
+    with earmark.Gallery.open(tmp_path / "gallery", create=True) as gallery:
+        yield gallery
+
+
+@pytest.fixture
+def gallery(empty, drawn_templates, monkeypatch):
+    """The eight people at log positions 1 to 24, in the gallery that commands use by default."""
+    empty.enroll_templates(*drawn_templates)
+    monkeypatch.setenv("EARMARK_GALLERY", empty.location)
+    return empty

@@ -1,0 +1,95 @@
+"""What several test files share, other than fixtures."""
+
+import json
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SHARED = Path(os.environ.get("EARMARK_TEST_DATA") or ROOT.parent / "shared" / "data")
+EARMARK = Path(sys.executable).with_name("earmark")
+
+
+def lacking(what):
+    """Skip for want of data or a program. CI must have them all."""
+    (pytest.fail if os.environ.get("EARMARK_REQUIRE_ALL") else pytest.skip)(f"needs {what}")
+
+
+def shared(name):
+    """A folder of test data that cannot be distributed."""
+    if not (SHARED / name).exists():
+        lacking(f"{name} in ../shared/data or EARMARK_TEST_DATA")
+    return SHARED / name
+
+
+def program(name):
+    return shutil.which(name) or lacking(f"{name} on the PATH")
+
+
+def run(*arguments, **options):
+    """Run the installed command."""
+    command = [EARMARK, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+
+
+def records(finished):
+    return [json.loads(line) for line in finished.stdout.splitlines()]
+
+
+def random_templates(count, seed=0):
+    rows = np.random.default_rng(seed).normal(size=(count, 256)).astype(np.float32)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def database(gallery):
+    return Path(gallery.location, "events.sqlite")
+
+
+def copies(gallery):
+    return [database(gallery), gallery.replica / "events.sqlite"]
+
+
+def reopened(gallery):
+    return type(gallery).open(gallery.location)
+
+
+def files_below(*folders):
+    """The content of every file, by path."""
+    paths = (path for folder in folders for path in Path(folder).rglob("*"))
+    return {path: path.read_bytes() for path in paths if path.is_file()}
+
+
+def put_back(files):
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=20):
+    """Wait for another thread or process. The limit only ends a test that would hang."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def sql(file, statement, *values):
+    """Change a gallery's database as an attacker would."""
+    with closing(sqlite3.connect(file)) as connection, connection:
+        connection.execute("PRAGMA secure_delete = ON")
+        return connection.execute(statement, values).fetchall()

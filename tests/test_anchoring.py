@@ -1,0 +1,231 @@
+"""A gallery and its contract, on a real node."""
+
+import os
+import re
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from servers import address_of, funded_key, start_anvil
+from support import (
+    eventually,
+    files_below,
+    free_port,
+    put_back,
+    random_templates,
+    records,
+    reopened,
+    run,
+)
+
+from earmark import ChainError, Gallery, InputError, IntegrityError, check_proof
+from earmark.ledger.contract import calldata
+from earmark.ledger.merkle import consistency_proof
+from earmark.ledger.node import Node
+
+
+def write(gallery, name="new"):
+    gallery.enroll_templates([name], random_templates(1, 1))
+
+
+def sizes(gallery):
+    status = gallery.chain.status()
+    return status.local, status.sent, status.mined
+
+
+def waiting(anvil):
+    return int(anvil.ask("txpool_status")["pending"], 16)
+
+
+@pytest.fixture
+def by_hand(anchored, anvil, monkeypatch):
+    """Nothing is sent or mined until the test says so."""
+    monkeypatch.setattr("earmark.gallery.pusher.Pusher.ask", lambda pusher: None)
+    anvil.ask("evm_setAutomine", False)
+    return anchored
+
+
+def test_the_commands_anchor_unasked_and_show_no_key(small, anvil, tmp_path):
+    key = funded_key(anvil)
+    (tmp_path / "key").write_text(f"0x{key}\r\n", encoding="utf-8-sig")
+    runs = [
+        run("anchor", "deploy", "--rpc", f"{anvil.url}/?secret", "--key-file", tmp_path / "key"),
+        run("erase", "p0", "--receipt", tmp_path / "receipt"),
+        run("erase", "p1"),
+        run("audit"),
+        run("anchor", "status", "--json"),
+    ]
+    assert [finished.returncode for finished in runs] == [0] * 5
+    assert not any(re.search(f"{key}|secret", done.stdout + done.stderr) for done in runs)
+    [status] = records(runs[-1])
+    assert (status["local"], status["mined"]) == (27, 27) and status["finalised"] < 27
+    anvil.ask("anvil_mine", 3)
+    assert small.chain.status().finalised == 27
+    checked = run(
+        "check-proof", tmp_path / "receipt", "--contract", status["contract"], "--rpc", anvil.url
+    )
+    assert checked.stdout.startswith("Valid. Signed and anchored")
+    assert key not in run("anchor", "connect", "--key-file", key).stderr
+
+
+def test_without_a_key_it_names_an_account_to_fund(small, anvil):
+    with pytest.raises(ChainError, match=r"needs .* for gas") as refusal:
+        small.chain.deploy(anvil.url)
+    anvil.ask("anvil_setBalance", re.search(r"0x\w{40}", str(refusal.value))[0], hex(10**18))
+    assert small.chain.deploy(anvil.url).mined == 25
+    with pytest.raises(InputError, match="--replace"):
+        small.chain.deploy(anvil.url)
+
+
+def test_a_chain_with_no_base_fee(small):
+    with start_anvil("--hardfork=berlin") as url:
+        small.chain.deploy(url, key=funded_key(Node(url)))
+        write(small)
+        assert small.chain.push().mined == 26
+        small.close()
+
+
+def test_writes_gather_behind_one_transaction(anchored, anvil):
+    anvil.ask("evm_setAutomine", False)
+    write(anchored)
+    eventually(lambda: sizes(anchored) == (26, 26, 25))
+    for number in range(10):
+        write(anchored, str(number))
+    assert waiting(anvil) == 1
+    anvil.ask("evm_setAutomine", True)
+    anvil.ask("evm_mine")
+    eventually(lambda: sizes(anchored) == (36, 36, 36))
+    assert anvil.number("eth_getTransactionCount", anchored.chain.status().writer, "latest") == 3
+
+
+def test_a_rollback_of_the_whole_machine_is_refused(anchored, anvil, home):
+    before = files_below(anchored.location, home)
+    anchored.erase("p0")
+    anchored.close()
+    latest = files_below(anchored.location, home)
+    put_back(before)
+    for use in (Gallery.subjects, Gallery.audit, write):
+        with pytest.raises(IntegrityError, match="26 events, but this gallery has 25"):
+            use(reopened(anchored))
+    assert run("list").returncode == 3
+    put_back({path: content for path, content in latest.items() if not path.is_relative_to(home)})
+    assert reopened(anchored).people == 7
+
+    put_back(before)
+    reopened(anchored).chain.deploy(anvil.url, replace=True)
+    assert reopened(anchored).people == 8
+
+
+def test_a_root_from_a_stolen_key_is_not_believed(anchored, anvil):
+    anchoring, tree, leaf = anchored.chain.anchoring(), anchored._log.trust.tree, bytes(32)
+    data = calldata("append", 25, 26, tree.extended([leaf]).root, consistency_proof(tree, [leaf]))
+    anchoring.wallet().transact(anchoring.contract.address, data)
+    with pytest.raises(IntegrityError, match="stolen"):
+        reopened(anchored).subjects()
+
+
+def test_a_dropped_transaction_is_sent_again(by_hand, anvil):
+    write(by_hand)
+    anvil.ask("anvil_dropTransaction", by_hand.chain.push(wait=0).transaction)
+    assert sizes(by_hand) == (26, 25, 25)
+    by_hand.chain.push(wait=0)
+    anvil.ask("evm_mine")
+    assert sizes(by_hand) == (26, 26, 26)
+
+
+def test_a_stuck_transaction_is_outbid_but_not_without_end(by_hand, anvil, monkeypatch):
+    write(by_hand)
+    first = by_hand.chain.push(wait=0).transaction
+    assert by_hand.chain.push(wait=0).transaction == first
+    monkeypatch.setattr("earmark.gallery.anchoring.STUCK_SECONDS", 0)
+    bids = [by_hand.chain.push(wait=0).transaction for _ in range(8)]
+    assert first != bids[0] != bids[1] and bids[6] == bids[7] and waiting(anvil) == 1
+    anvil.ask("evm_mine")
+    assert sizes(by_hand) == (26, 26, 26)
+
+
+def test_a_reorg_is_anchored_again_unasked(anchored, anvil):
+    write(anchored)
+    anchored.chain.push()
+    anchored.close()
+    anvil.ask("anvil_reorg", 1, [])
+    assert sizes(anchored)[2] == 25
+    with reopened(anchored) as gallery:
+        assert gallery.people == 9
+    eventually(lambda: sizes(anchored) == (26, 26, 26))
+
+
+@pytest.mark.parametrize("same_history", [True, False])
+def test_two_writers_race(by_hand, anvil, tmp_path, same_history):
+    anvil.ask("evm_setAutomine", True)
+    by_hand.chain.set_writer(address_of(key := funded_key(anvil)), True)
+    by_hand.backup(tmp_path / "backup", "passphrase")
+    rival = Gallery.restore(tmp_path / "backup", "passphrase", tmp_path / "g", home=tmp_path / "h")
+    rival.chain.connect(key=key)
+    anvil.ask("evm_setAutomine", False)
+    write(by_hand)
+    if same_history:
+        shutil.copy(f"{by_hand.location}/events.sqlite", rival.location)
+    write(rival, "other")
+    for gallery in (by_hand, rival):
+        gallery.chain.push(wait=0)
+    anvil.ask("evm_mine")
+    anvil.ask("evm_setAutomine", True)
+    assert sizes(by_hand) == (26, 26, 26)
+    if same_history:
+        assert rival.chain.push().mined == 27
+    else:
+        with pytest.raises(IntegrityError, match="different history"):
+            rival.chain.push()
+
+
+def test_a_removed_writer_is_told_so(anchored, caplog):
+    anchored.chain.set_writer(anchored.chain.status().writer, False)
+    write(anchored)
+    anchored.close()
+    assert "not a writer" in caplog.text and sizes(anchored) == (26, 25, 25)
+
+
+def test_a_chain_that_is_down_or_another_one_stops_nothing(small, anvil, tmp_path, caplog):
+    port = free_port()
+    with start_anvil(port=port) as url:
+        small.chain.deploy(url, key=funded_key(Node(url)))
+        state = Node(url).ask("anvil_dumpState")
+    for name, cause in [("down", "no answer"), ("wrong", "serves chain 5")]:
+        with ExitStack() as stack:
+            if name == "wrong":
+                stack.enter_context(start_anvil("--chain-id=5", port=port))
+            with reopened(small) as gallery:
+                write(gallery, name)
+                assert name in gallery.subjects() and cause in gallery.audit().chain
+                assert check_proof(gallery.prove(name), key=gallery.public_key)
+            assert re.search(f"not anchored yet: .*{cause}", caplog.text)
+            assert run("anchor", "push").returncode == 2
+    with start_anvil() as url:
+        with pytest.raises(ChainError, match="no anchor contract"):
+            small.chain.connect(url)
+        Node(url).ask("anvil_loadState", state)
+        assert run("anchor", "connect", env=os.environ | {"EARMARK_RPC": url}).returncode == 0
+        assert run("list").returncode == 0
+        eventually(lambda: sizes(small) == (27, 27, 27))
+
+
+def test_a_contract_vouches_only_for_its_own_anchored_roots(
+    anchored, anvil, home, weightless, tmp_path
+):
+    where = {"contract": anchored.chain.status().contract, "rpc": anvil.url}
+    early, before = anchored.prove("p0"), files_below(anchored.location, home)
+    anchored.prove(anchored.erase("p0"))
+    anchored.close()
+    assert check_proof(early, **where).anchored
+    put_back(before)
+    fork = reopened(anchored)
+    fork.chain.disconnect()
+    write(fork)
+    stranger = Gallery.create(tmp_path / "other", model=weightless)
+    for receipt, cause in [
+        (fork.prove("new"), "never anchored"),
+        (stranger.prove(0), "not signed"),
+    ]:
+        with pytest.raises(IntegrityError, match=cause):
+            check_proof(receipt, **where)

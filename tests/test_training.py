@@ -1,0 +1,145 @@
+import json
+import math
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from support import EARMARK, ROOT, records, run
+
+import earmark
+from earmark.evaluation.datasets import read_dataset
+from earmark.networks import Embedder
+from earmark.recognition.crops import crop_ear
+from earmark.training.augment import augment
+from earmark.training.data import split_for_training
+from earmark.training.heads import MarginHead
+from earmark.training.recipe import Recipe, parse_settings
+from earmark.training.run import train
+from earmark.training.trainer import section
+from earmark.training.validation import templates_of
+
+TINY = {"backbone": "test_resnet", "pretrained": False, "height": 48, "width": 32, "dimensions": 16,
+        "batch_size": 6, "epochs": 40, "test_share": 0.25}  # fmt: skip
+OPTIONS = [f"--set={name}={json.dumps(value)}" for name, value in TINY.items()]
+
+
+def checkpoint(folder):
+    return safetensors.torch.load((folder / "checkpoint.safetensors").read_bytes())
+
+
+@pytest.fixture(scope="module")
+def finished(people, tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    process = run("train", people, "--out", out, "--device", "cpu", *OPTIONS)
+    assert process.returncode == 0, process.stderr
+    (out / "log").write_text(process.stderr)
+    return out
+
+
+def test_a_run_learns_and_saves_its_config(finished):
+    lines = (finished / "log").read_text().splitlines()
+    losses = [float(line.split("loss ")[1].split(",")[0]) for line in lines if "loss " in line]
+    assert len(losses) == 40 and np.mean(losses[-10:]) < np.mean(losses[10:20])
+    config = json.loads((finished / "config.json").read_text())
+    assert config.items() >= (TINY | {"seed": 0, "head": "margin"}).items()
+
+
+def test_the_bundle_matches_pytorch_at_any_batch_size(finished, people):
+    photos = sorted(people.glob("*/*.png"))[:11]
+    embedder = Embedder("test_resnet", (48, 32), 16)
+    embedder.load_state_dict(section(checkpoint(finished), "best"))
+    crops = torch.from_numpy(np.stack([crop_ear(photo, 48, 32).pixels for photo in photos]))
+    exported = earmark.Model.load(finished / "model.earmark").embed(photos)
+    np.testing.assert_allclose(exported, templates_of(embedder, crops), atol=1e-4)
+
+
+def test_a_bundle_names_no_person_and_no_path(finished):
+    content = (finished / "model.earmark").read_bytes()
+    for private in ("chidi", "site-packages", str(ROOT), str(finished.parent)):
+        assert private.encode() not in content
+
+
+def test_a_killed_run_resumes_to_the_same_weights(finished, people, tmp_path):
+    arguments = ["train", people, "--out", tmp_path, "--device", "cpu", *OPTIONS]
+    with subprocess.Popen([EARMARK, *arguments], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (tmp_path / "checkpoint.safetensors").exists():
+            time.sleep(0.005)
+        process.kill()
+    assert 0 < checkpoint(tmp_path)["step"] < checkpoint(finished)["step"]
+    assert "Resuming at step" in run(*arguments).stderr
+    torch.testing.assert_close(checkpoint(tmp_path), checkpoint(finished), rtol=0, atol=0)
+
+
+def test_other_settings_cannot_overwrite_a_run(finished, people):
+    with pytest.raises(earmark.InputError, match=r"other settings \(seed\)"):
+        train(people, finished, Recipe(**TINY, seed=1))
+
+
+def test_a_trained_model_serves_a_gallery_and_is_tested_on_other_people(finished, people):
+    bundle = finished / "model.earmark"
+    assert run("init", "--model", bundle).returncode == 0
+    with earmark.Gallery.open() as gallery:
+        gallery.enroll("ada", people / "ada/0.png")
+        assert gallery.model.content == bundle.read_bytes()
+        assert gallery.identify(people / "ada/1.png").candidates[0].subject == "ada"
+    assert records(run("evaluate", people, "--model", bundle, "--json"))[0]["people"] == 2
+
+
+def test_a_transformer_with_a_softmax_head_on_a_closed_set(people, tmp_path):
+    changes = {"backbone": "test_vit", "head": "softmax", "protocol": "closed-set", "epochs": 2}
+    recipe = Recipe(**TINY | changes)
+    bundle = train(people, tmp_path, recipe)
+    [found] = records(run("evaluate", people, "--model", bundle, "--protocol=closed-set", "--json"))
+    split = split_for_training(read_dataset(people), recipe)
+    assert (found["enrolled"], found["probes"]) == (len(split.training), 2) == (20, 2)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_training_on_cuda(people, tmp_path):
+    bundle = train(people, tmp_path, Recipe(**TINY | {"epochs": 2}), device="cuda")
+    assert earmark.Model.load(bundle).embed(people / "ada/0.png").shape == (1, 16)
+
+
+def test_the_margin_head_is_cosface():
+    torch.manual_seed(0)
+    head, embeddings = MarginHead(4, 3, scale=24, margin=0.2), torch.randn(2, 4)
+    for progress, margin in [(0, 0), (1 / 6, 0.1), (0.9, 0.2)]:
+        logits = head(embeddings, torch.tensor([2, 0]), progress)
+        for row, label in enumerate([2, 0]):
+            for person, centre in enumerate(head.centres.tolist()):
+                own = embeddings[row].tolist()
+                cosine = np.dot(own, centre) / math.hypot(*own) / math.hypot(*centre)
+                expected = 24 * (cosine - margin * (person == label))
+                assert logits[row, person].item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_augmentation_varies_each_image_and_stays_in_range():
+    torch.manual_seed(0)
+    images = augment(torch.rand(1, 3, 60, 40).expand(16, -1, -1, -1), (48, 32))
+    assert images.shape == (16, 3, 48, 32) and images.min() >= 0 and images.max() <= 1
+    assert len(images.flatten(1).unique(dim=0)) == 16
+
+
+@pytest.mark.parametrize(
+    "setting", ["epoch=3", "epochs=0", "epochs=many", "head=triplet", "learning_rate=nan", "epochs"]
+)
+def test_bad_settings_are_named(setting):
+    with pytest.raises(earmark.InputError, match=setting.partition("=")[0]):
+        Recipe.load(**parse_settings([setting]))
+
+
+def test_an_unknown_backbone_or_device_is_bad_input(people, tmp_path):
+    with pytest.raises(earmark.InputError, match="no_such_net"):
+        train(people, tmp_path, Recipe(backbone="no_such_net"))
+    with pytest.raises(earmark.InputError, match="cuda:99"):
+        train(people, tmp_path, Recipe(**TINY), device="cuda:99")
+
+
+def test_the_bundled_model_came_from_the_shipped_recipe(model):
+    assert (
+        model.bundle.config.items()
+        >= (vars(Recipe.load("earvn")) | {"dataset": "EarVN1.0"}).items()
+    )
