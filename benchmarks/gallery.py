@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import earmark
-from earmark.demo.drawings import draw_ear
+from earmark.drawings import draw_portrait
 
 # A child inherits its parent's peak memory, so a small process stands in between.
 MEASURED = """
@@ -58,7 +58,7 @@ def main(scratch: Path, templates: int = 1_000_000, each: int = 1) -> None:
     rng = np.random.default_rng(0)
     rows, extra = (rng.standard_normal((n, 256), np.float32) for n in (templates, 256))
     names = [f"person {row // each}" for row in range(templates)]
-    draw_ear(0).save(photo := scratch / "ear.jpg")
+    draw_portrait(0).save(photo := scratch / "ear.jpg")
 
     gallery = earmark.Gallery.open(create=True)
     timed(f"enrol {templates:,} templates", lambda _: gallery.enroll_templates(names, rows))

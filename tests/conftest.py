@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 from hypothesis import settings
-from servers import funded_key, start_anvil
+from servers import funded_key, serving, start_anvil
 from support import random_templates
 
 import earmark
-from earmark.demo.drawings import draw_ear
+from earmark.drawings import draw_ear
 from earmark.ledger.node import Node
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -58,7 +58,9 @@ def drawn_templates(people, model):
 @pytest.fixture(scope="session")
 def weightless(model):
     """The bundled model without its networks, for tests that enrol templates and copy files."""
-    return earmark.Model(replace(model.bundle, embedder=b"", trained_on=[], validated_on=[]).pack())
+    return earmark.Model(
+        replace(model.bundle, embedder=b"", detector=None, trained_on=[], validated_on=[]).pack()
+    )
 
 
 @pytest.fixture
@@ -105,3 +107,10 @@ def gallery(empty, drawn_templates, monkeypatch):
     empty.enroll_templates(*drawn_templates)
     monkeypatch.setenv("EARMARK_GALLERY", empty.location)
     return empty
+
+
+@pytest.fixture
+def client(gallery, tmp_path):
+    """An admin's client of the running service."""
+    with serving(tmp_path / "service.log") as client:
+        yield client

@@ -1,13 +1,20 @@
 """Real servers for the tests, on loopback."""
 
 import os
+import re
 import secrets
+import shutil
 import signal
 import subprocess
+import tempfile
 from contextlib import contextmanager, suppress
+from glob import glob
+from pathlib import Path
 
+import httpx
+import psycopg
 from eth_account import Account
-from support import eventually, free_port, program
+from support import EARMARK, eventually, free_port, program
 
 from earmark import ChainError
 from earmark.ledger.node import Node
@@ -47,3 +54,55 @@ def funded_key(node):
 
 def address_of(key):
     return Account.from_key(key).address
+
+
+@contextmanager
+def serving(log, *options, key="test key", **environment):
+    """`earmark serve` on a free port, and a client with an admin key."""
+    settings = os.environ | {"EARMARK_API_KEY": key} | {k: str(v) for k, v in environment.items()}
+    command = EARMARK, "serve", "--port", 0, *options
+    with log.open("w") as file, running(*command, stderr=file, env=settings) as process:
+        eventually(lambda: "http://" in log.read_text() or process.poll() is not None)
+        [url] = re.findall(r"http://\S+", log.read_text())
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
+            client.process, client.log, client.url = process, log, url
+            yield client
+
+
+class Postgres:
+    def __init__(self, folder):
+        debian = glob("/usr/lib/postgresql/*/bin/pg_ctl")
+        self._control = max(debian) if debian else program("pg_ctl")
+        self._folder, self.port = folder, free_port()
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(folder, self._user)
+
+    def control(self, *arguments):
+        command = [self._control, "--silent", "-D", self._folder / "data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True)
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -k {self._folder}"
+        self.control("start", "-o", options, "-l", self._folder / "log")
+
+    def address(self, database):
+        return f"postgresql://tester:secret@127.0.0.1:{self.port}/{database}"
+
+    def sql(self, database, statement):
+        with psycopg.connect(self.address(database), autocommit=True) as connection:
+            connection.execute("SET search_path = earmark")
+            connection.execute(statement)
+
+
+@contextmanager
+def start_postgres():
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(Path(folder))
+        server.control("init", "-o", "--username=tester --auth=trust --no-sync")
+        server.start()
+        try:
+            yield server
+        finally:
+            server.control("stop", "-m", "immediate")

@@ -45,6 +45,10 @@ def records(finished):
     return [json.loads(line) for line in finished.stdout.splitlines()]
 
 
+def upload(*photos):
+    return [("photo", (photo.name, photo.read_bytes())) for photo in photos]
+
+
 def random_templates(count, seed=0):
     rows = np.random.default_rng(seed).normal(size=(count, 256)).astype(np.float32)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)

@@ -88,3 +88,12 @@ def test_json_and_report(tmp_path, people):
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert page.count("data:image/svg+xml") == 3
     assert "&lt;script&gt;" in page and "<script>" not in page
+
+
+def test_the_tampering_experiment(tmp_path, people):
+    finished = run("reproduce", "tampering", people, "--out", tmp_path, "--json")
+    [found] = records(finished)
+    curves = found["cmc"]
+    assert curves["unprotected before"] == curves["protected before"] == curves["protected after"]
+    assert curves["unprotected after"][0] < 0.5 < curves["protected after"][0]
+    assert found["repairs"] == 1 and len(list(tmp_path.glob("*.png"))) == 1

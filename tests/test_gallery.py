@@ -19,7 +19,7 @@ def test_members_are_named_and_strangers_are_not(gallery, visitors):
         result = gallery.identify(photo)
         assert result.subject == (None if name == "stranger" else name)
         assert bool(result) == (name != "stranger")
-        assert result.box == (0, 0, *Image.open(photo).size)
+        assert gallery.identify(photo, cropped=True).box == (0, 0, *Image.open(photo).size)
         scores = [candidate.score for candidate in result.candidates]
         assert scores == sorted(scores, reverse=True)
         assert len({candidate.subject for candidate in result.candidates}) == 5

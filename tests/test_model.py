@@ -11,7 +11,7 @@ import pytest
 from PIL import ImageOps
 
 from earmark import Model, ModelError
-from earmark.demo.drawings import draw_ear
+from earmark.drawings import draw_ear
 
 
 def test_one_unit_row_per_photo_whatever_the_batch(model):

@@ -10,7 +10,7 @@ from PIL import Image, ImageCms
 from support import ROOT
 
 from earmark import PhotoError
-from earmark.demo.drawings import draw_ear
+from earmark.drawings import draw_ear
 from earmark.photos import MAX_BYTES, load_photo
 
 EAR = draw_ear(0)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark import InputError, PhotoError
-from earmark.demo.drawings import draw_ear
+from earmark.drawings import draw_ear
 from earmark.folders import read_people_folder
 from earmark.lists import read_enrolment_list
 from earmark.subjects import clean_name, name_key

@@ -5,37 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from attacks import ON_EITHER_COPY, ON_THE_INDEX
 from support import copies, database, files_below, put_back, random_templates, reopened, sql
 
 from earmark import Gallery, IntegrityError
 from earmark.gallery.sqlite import SqliteStore
 
 PROBES = random_templates(24)
-ON_EITHER_COPY = [
-    "UPDATE events SET sealed = zeroblob(length(sealed)) WHERE position = 5",
-    "UPDATE events SET sealed = substr(sealed, 1, 5) WHERE position = 5",
-    "UPDATE events SET sealed = 'text' WHERE position = 0",
-    "UPDATE events SET leaf = 7 WHERE position = 5",
-    "REPLACE INTO events SELECT 6 - position, leaf, sealed FROM events WHERE position IN (1, 5)",
-    "INSERT INTO events SELECT 25, leaf, sealed FROM events WHERE position = 1",
-    "INSERT INTO events SELECT -1, leaf, sealed FROM events WHERE position = 1",
-    "DELETE FROM events WHERE position = 5",
-    "DELETE FROM events WHERE position = 24",
-    "DELETE FROM events",
-    "DROP TABLE events",
-    "CREATE TRIGGER keep BEFORE UPDATE ON events BEGIN SELECT RAISE(IGNORE); END",
-    "PRAGMA user_version = 2",
-    "PRAGMA journal_mode = WAL",
-    "UPDATE parts SET content = replace(content, '25', '24') WHERE name = 'checkpoint'",
-    """UPDATE parts SET content = replace(content, '"spread"', '"level"') WHERE name = 'model'""",
-    "DELETE FROM parts",
-    "INSERT INTO parts VALUES ('index/9', 'planted')",
-]
-ON_THE_INDEX = [
-    "UPDATE parts SET content = randomblob(length(content)) WHERE name = 'index'",
-    "UPDATE parts SET content = randomblob(length(content)) WHERE name = 'index/1'",
-    "DELETE FROM parts WHERE name = 'index/1'",
-]
 
 
 @pytest.fixture

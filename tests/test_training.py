@@ -2,6 +2,7 @@ import json
 import math
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,16 +11,22 @@ import torch
 from support import EARMARK, ROOT, records, run
 
 import earmark
+from earmark.drawings import draw_portrait
 from earmark.evaluation.datasets import read_dataset
 from earmark.networks import Embedder
+from earmark.networks.templates import TemplateNetwork
+from earmark.progress import SILENT
 from earmark.recognition.crops import crop_ear
 from earmark.training.augment import augment
-from earmark.training.data import split_for_training
+from earmark.training.data import load_crops, split_for_training
+from earmark.training.detection.run import train_detector
+from earmark.training.export import to_onnx
 from earmark.training.heads import MarginHead
 from earmark.training.recipe import Recipe, parse_settings
 from earmark.training.run import train
 from earmark.training.trainer import section
 from earmark.training.validation import templates_of
+from earmark.training.whitening import discriminant, whiten
 
 TINY = {"backbone": "test_resnet", "pretrained": False, "height": 48, "width": 32, "dimensions": 16,
         "batch_size": 6, "epochs": 40, "test_share": 0.25}  # fmt: skip
@@ -51,9 +58,38 @@ def test_the_bundle_matches_pytorch_at_any_batch_size(finished, people):
     photos = sorted(people.glob("*/*.png"))[:11]
     embedder = Embedder("test_resnet", (48, 32), 16)
     embedder.load_state_dict(section(checkpoint(finished), "best"))
+    training = load_crops(read_dataset(people).photos, (60, 40), SILENT)
     crops = torch.from_numpy(np.stack([crop_ear(photo, 48, 32).pixels for photo in photos]))
-    exported = earmark.Model.load(finished / "model.earmark").embed(photos)
-    np.testing.assert_allclose(exported, templates_of(embedder, crops), atol=1e-4)
+    bundle = earmark.Model.load(finished / "model.earmark").bundle
+    for network in (embedder, whiten(embedder, training, Recipe(**TINY), SILENT)):
+        graph = to_onnx(TemplateNetwork(network), crops)
+        exported = earmark.Model(replace(bundle, embedder=graph).pack()).embed(photos, cropped=True)
+        np.testing.assert_allclose(exported, templates_of(network, crops), atol=1e-4)
+
+
+def test_whitening_damps_what_varies_within_a_person():
+    torch.manual_seed(0)
+    labels = torch.arange(50).repeat_interleave(20)
+    features = torch.randn(1000, 40) * 0.1
+    features[:, 0] += torch.randn(50)[labels]  # who it is
+    features[:, 1] += 2 * torch.randn(1000)  # the light, which varies more
+    assert discriminant(features - features.mean(0), labels, 1).abs().argmax() == 0
+
+
+def test_a_detector_trains_and_takes_its_place_in_a_bundle(finished, people, tmp_path):
+    rows = ["photo,subject,x,y,width,height"]
+    for person in range(4):
+        draw_portrait(person).save(tmp_path / f"{person}.jpg")
+        rows.append(f"{person}.jpg,{person},235,115,170,250")
+    (tmp_path / "boxes.csv").write_text("\n".join(rows))
+    base = earmark.Model.load(finished / "model.earmark")
+    recipe = Recipe.load("detector", pretrained=False, epochs=1, batch_size=8)
+    model = earmark.Model.load(
+        train_detector(tmp_path, people, tmp_path / "run", recipe, base, scenes=24)
+    )
+    assert model.bundle.embedder == base.bundle.embedder and "on 2 photos" in model.card
+    assert model.bundle.detector.graph != base.bundle.detector.graph
+    assert model.detect(draw_portrait(0)) == []  # three steps teach it nothing
 
 
 def test_a_bundle_names_no_person_and_no_path(finished):

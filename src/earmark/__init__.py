@@ -8,6 +8,7 @@ from earmark.errors import (
     IntegrityError,
     MissingExtraError,
     ModelError,
+    NoEarError,
     PhotoError,
     UnknownSubjectError,
 )
@@ -23,7 +24,7 @@ from earmark.gallery.results import (
 )
 from earmark.ledger.receipts import Proven, check_proof
 from earmark.recognition.comparison import Comparison, compare
-from earmark.recognition.crops import Box
+from earmark.recognition.detector import Box, Detection
 from earmark.recognition.model import Model
 
 __version__ = "0.1.0"
@@ -35,6 +36,7 @@ __all__ = [
     "ChainError",
     "Comparison",
     "Damage",
+    "Detection",
     "EarmarkError",
     "Enrolment",
     "Erasure",
@@ -46,6 +48,7 @@ __all__ = [
     "MissingExtraError",
     "Model",
     "ModelError",
+    "NoEarError",
     "PhotoError",
     "Proven",
     "UnknownSubjectError",

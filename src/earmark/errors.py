@@ -21,6 +21,10 @@ class PhotoError(InputError):
         return f"{self.photo}: {self.cause}"
 
 
+class NoEarError(PhotoError):
+    """The photo can be read, but no ear was found in it."""
+
+
 class UnknownSubjectError(InputError):
     """Nobody is enrolled under that name."""
 

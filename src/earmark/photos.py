@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pi_heif
@@ -24,6 +24,17 @@ MAX_BYTES = 500_000_000
 _TOO_MANY_PIXELS = f"the photo is over the limit of {MAX_PIXELS // 10**6} megapixels"
 # Pillow hands EPS to Ghostscript, which runs it as a program. The rest it names but cannot decode.
 _NOT_PHOTOS = {"EPS", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
+
+
+class NamedBytes(bytes):
+    """A file's content, with what to call it in results and messages. The name is only a label."""
+
+    name: str
+
+    def __new__(cls, content: bytes, name: str) -> Self:
+        named = super().__new__(cls, content)
+        named.name = name
+        return named
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,7 @@ def describe(source: PhotoSource) -> str:
     """What to call a photo in a message."""
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
-    return f"<{type(source).__name__}>"
+    return source.name if isinstance(source, NamedBytes) else f"<{type(source).__name__}>"
 
 
 def as_photos(photos: PhotoSource | Iterable[PhotoSource]) -> Iterable[PhotoSource]:

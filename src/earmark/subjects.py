@@ -22,6 +22,8 @@ def clean_name(name: str) -> str:
     cleaned = unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", name).split()))
     if not cleaned:
         raise InputError("the subject's name is empty")
+    if cleaned in (".", ".."):  # no URL can address these
+        raise InputError("a subject's name cannot be just one or two dots")
     if _NOT_TEXT.search(cleaned):
         raise InputError(f"the name {name!r} holds control characters or bytes that are not text")
     return cleaned

@@ -19,6 +19,7 @@ from earmark.cli import (
     recognition,
     reproduce,
     research,
+    service,
 )
 from earmark.cli.terminal import Notices, Status, complain
 from earmark.errors import EarmarkError, IntegrityError
@@ -36,6 +37,7 @@ app.command()(enrolment.enroll)
 app.command()(recognition.identify)
 app.command()(recognition.verify)
 app.command()(recognition.compare)
+app.command()(recognition.detect)
 app.command("list")(management.list_subjects)
 app.command()(management.erase)
 app.command()(protection.log)
@@ -47,7 +49,10 @@ app.command()(protection.backup)
 app.command()(protection.restore)
 app.command()(protection.rekey)
 app.command()(management.attach)
+app.command()(service.serve)
+app.add_typer(service.keys, name="keys")
 app.command()(research.train)
+app.command()(research.train_detector)
 app.command()(research.evaluate)
 app.add_typer(reproduce.app, name="reproduce")
 

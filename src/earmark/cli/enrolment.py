@@ -1,8 +1,9 @@
 """The `enroll` command."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,9 @@ def enroll(
     consent: Annotated[
         str, typer.Option(metavar="NOTE", help="How they agreed. Logged with each photo.")
     ] = "",
+    force: Annotated[
+        bool, typer.Option("--force", help="Take the nearest ear from a photo of several people.")
+    ] = False,
     folder: GalleryFolder = None,
     cropped: Cropped = False,
     as_json: AsJson = False,
@@ -46,7 +50,8 @@ def enroll(
     repeats = 0
     with Terminal(as_json).command() as terminal, Gallery.open(folder, create=True) as gallery:
         was_empty = not gallery.people
-        outcomes = _enroll_in_writes(gallery, entries, consent)
+        write = partial(gallery.enroll_many, consent=consent, cropped=cropped, force=force)
+        outcomes = _in_writes(write, entries)
         for _, outcome in zip(terminal.track(entries, "Enrolling"), outcomes, strict=True):
             if isinstance(outcome, PhotoError):
                 terminal.bad_photo(outcome)
@@ -76,13 +81,13 @@ def _entries(subject: str | None, photos: list[str] | None, source: Path | None)
     return entries
 
 
-def _enroll_in_writes(
-    gallery: Gallery, entries: Sequence[Entry], consent: str
+def _in_writes(
+    write: Callable[..., list[Enrolment | PhotoError]], entries: Sequence[Entry]
 ) -> Iterator[Enrolment | PhotoError]:
     for start in range(0, len(entries), _PHOTOS_A_WRITE):
         batch = entries[start : start + _PHOTOS_A_WRITE]
         pairs = [entry for entry in batch if isinstance(entry, tuple)]
-        outcomes = iter(gallery.enroll_many(pairs, consent=consent))
+        outcomes = iter(write(pairs))
         yield from (next(outcomes) if isinstance(entry, tuple) else entry for entry in batch)
 
 

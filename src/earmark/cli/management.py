@@ -78,7 +78,6 @@ def erase(
         text = (
             f"Erased {gone.subject} and {count(gone.templates, 'template')}, in event {gone.event}."
         )
-        record = {"subject": gone.subject, "erased": gone.templates, "event": gone.event}
-        Terminal(as_json).result(record, text)
+        Terminal(as_json).result(gone.to_json(), text)
         if receipt:
             deliver(gallery.prove(gone), receipt, gallery)

@@ -22,9 +22,7 @@ ModelFile = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Cropped = Annotated[
     bool,
-    typer.Option(
-        "--cropped", help="The photos are ear crops already, which this release always assumes."
-    ),
+    typer.Option("--cropped", help="The photos are ear crops already, so seek no ear in them."),
 ]
 ReceiptFile = Annotated[
     Path | None, typer.Option("--out", metavar="FILE", help="Default: standard output.")

@@ -31,7 +31,7 @@ def audit(
     except IntegrityError as error:
         terminal.result({"intact": False, "error": str(error)}, None)
         raise
-    terminal.result({"intact": bool(found)} | asdict(found), None)
+    terminal.result(found.to_json(), None)
     if not as_json:
         for damage in found.damage:
             say(f"{damage}.", "yellow")
@@ -165,6 +165,7 @@ def _event_line(event: dict[str, Any]) -> str:
             what += ", ".join(map(str, event["erased"]))
         case "policy":
             what = f"policy: model {event['model_sha256'][:12]}, key {event['key_number']}"
+            what += f", {count(len(event['api_keys']), 'API key')}" if event["api_keys"] else ""
         case _:
             what = "(an enrolment that was erased)"
     return f"{event['event']:>7}  {event['time'] or '':<20}  {what}"

@@ -1,6 +1,8 @@
 """Commands that answer who a photo shows."""
 
 from dataclasses import asdict
+from itertools import count
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +12,8 @@ from earmark.cli.options import AsJson, Cropped, GalleryFolder, ModelFile, Subje
 from earmark.cli.terminal import Terminal
 from earmark.errors import PhotoError
 from earmark.gallery.gallery import Gallery
+from earmark.photos import load_photo
+from earmark.recognition.detector import Detection
 from earmark.recognition.model import Model
 
 Photo = Annotated[str, typer.Argument(help="A photo of an ear.")]
@@ -24,13 +28,11 @@ def identify(
 ) -> None:
     """Name the enrolled person in each photo, or nobody."""
     with Terminal(as_json).command() as terminal, Gallery.open(folder) as gallery:
-        for result in gallery.identify_many(photos, top=top):
+        for result in gallery.identify_many(photos, top=top, cropped=cropped):
             if isinstance(result, PhotoError):
                 terminal.bad_photo(result)
             else:
-                record = asdict(result)
-                del record["threshold"]  # the JSON shape is fixed
-                terminal.decision(bool(result), record, f"{result.photo}: {result}")
+                terminal.decision(bool(result), result.to_json(), f"{result.photo}: {result}")
 
 
 def verify(
@@ -42,7 +44,7 @@ def verify(
 ) -> None:
     """Check that a photo shows the person it is claimed to."""
     with Terminal(as_json).command() as terminal, Gallery.open(folder) as gallery:
-        result = gallery.verify(subject, photo)
+        result = gallery.verify(subject, photo, cropped=cropped)
         terminal.decision(result.match, asdict(result), f"{photo}: {result}")
 
 
@@ -51,6 +53,43 @@ def compare(
 ) -> None:
     """Check whether two photos show the same person, with no gallery."""
     with Terminal(as_json).command() as terminal:
-        result = earmark.compare(a, b, model=Model.load(model))
+        result = earmark.compare(a, b, model=Model.load(model), cropped=cropped)
         record = {"photos": [a, b]} | asdict(result)
         terminal.decision(result.match, record, f"{a} and {b}: {result}")
+
+
+def detect(
+    photos: Annotated[list[str], typer.Argument(help="Any photos.")],
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each photo here with its ears boxed.")
+    ] = None,
+    model: ModelFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the ears in each photo."""
+    loaded = Model.load(model)
+    with Terminal(as_json).command() as terminal:
+        for photo in photos:
+            try:
+                ears = loaded.detect(photo)
+            except PhotoError as error:
+                terminal.bad_photo(error)
+                continue
+            boxes = (
+                "{2}×{3} at {0},{1}".format(*ear.box) + f" (score {ear.score:.2f})" for ear in ears
+            )
+            record = {"photo": photo, "ears": list(map(asdict, ears))}
+            terminal.decision(bool(ears), record, f"{photo}: {'; '.join(boxes) or 'no ear'}")
+            if save:
+                _save_boxed(photo, ears, save)
+
+
+def _save_boxed(photo: str, ears: list[Detection], folder: Path) -> None:
+    from PIL import ImageDraw
+
+    image = load_photo(photo).image
+    for ear in ears:
+        ImageDraw.Draw(image).rectangle(ear.box.corners, None, "lime", max(image.size) // 300 + 1)
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (folder / f"{Path(photo).stem}-ears{f'-{n}' * (n > 1)}.jpg" for n in count(1))
+    image.save(next(name for name in names if not name.exists()), quality=90)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.options import AsJson, ModelFile
+from earmark.cli.options import AsJson, Cropped, ModelFile
 from earmark.cli.terminal import Terminal, say, warn
 from earmark.evaluation.splits import Protocol
 from earmark.recognition.model import Model
@@ -13,12 +13,18 @@ from earmark.recognition.model import Model
 Data = Annotated[
     Path, typer.Argument(help="AMI, AWE, EarVN1.0, or a folder with one subfolder per person.")
 ]
+Out = Annotated[Path, typer.Option(help="The run's folder. Repeat the command to resume.")]
+Device = Annotated[str | None, typer.Option(help="cpu or cuda. Default: cuda if present.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the recipe."),
+]
 _PROTOCOL_HELP = "Test on other people, or on other photos of the same people."
 
 
 def train(
     data: Data,
-    out: Annotated[Path, typer.Option(help="The run's folder. Repeat the command to resume.")],
+    out: Out,
     recipe: Annotated[
         str | None, typer.Option(help="A TOML file of settings, or the shipped recipe earvn.")
     ] = None,
@@ -27,17 +33,15 @@ def train(
     epochs: Annotated[int | None, typer.Option(help="Passes over the training photos.")] = None,
     protocol: Annotated[Protocol | None, typer.Option(help=_PROTOCOL_HELP)] = None,
     seed: Annotated[int | None, typer.Option(help="Seeds the split and the training.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the recipe."),
-    ] = None,
+    settings: Settings = None,
     report_on: Annotated[
         list[Path] | None,
         typer.Option(metavar="DATA", help="Also measure the final model here, for its card."),
     ] = None,
-    device: Annotated[
-        str | None, typer.Option(help="cpu or cuda. Default: cuda if present.")
-    ] = None,
+    detector: Annotated[
+        bool, typer.Option(help="Include the bundled detector, and with it its terms.")
+    ] = True,
+    device: Device = None,
 ) -> None:
     """Train an ear network and export it as a model bundle."""
     from earmark.training.recipe import Recipe, parse_settings
@@ -49,8 +53,32 @@ def train(
     resolved = Recipe.load(recipe, **parse_settings(settings or []) | overrides)
     with Terminal().command() as terminal:
         bundle = train(
-            data, out, resolved, device=device, report_on=report_on or (), progress=terminal
+            data,
+            out,
+            resolved,
+            device=device,
+            report_on=report_on or (),
+            detector=Model.load().bundle.detector if detector else None,
+            progress=terminal,
         )
+        say(f"Wrote {bundle}")
+
+
+def train_detector(
+    photos: Annotated[Path, typer.Argument(help="AWE-W, or a folder with a boxes.csv like it.")],
+    crops: Annotated[Path, typer.Option(metavar="DATA", help="Ear crops to paste into scenes.")],
+    out: Out,
+    model: ModelFile = None,
+    settings: Settings = None,
+    device: Device = None,
+) -> None:
+    """Train an ear detector, and export a copy of a model with it inside."""
+    from earmark.training.detection.run import train_detector
+    from earmark.training.recipe import Recipe, parse_settings
+
+    recipe, base = Recipe.load("detector", **parse_settings(settings or [])), Model.load(model)
+    with Terminal().command() as terminal:
+        bundle = train_detector(photos, crops, out, recipe, base, device=device, progress=terminal)
         say(f"Wrote {bundle}")
 
 
@@ -62,6 +90,7 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write an HTML report with plots.")
     ] = None,
+    cropped: Cropped = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure a model's accuracy on a data set."""
@@ -69,7 +98,14 @@ def evaluate(
 
     # Not a JSON terminal, so that a bad photo never adds a line to the one object printed.
     with Terminal().command() as terminal:
-        found = evaluate(data, Model.load(model), protocol=protocol, seed=seed, progress=terminal)
+        found = evaluate(
+            data,
+            Model.load(model),
+            protocol=protocol,
+            seed=seed,
+            cropped=cropped,
+            progress=terminal,
+        )
         Terminal(as_json).result(found.to_json(), found.summary)
         if not as_json:
             for label, value, interval in [("", "Value", "95% interval"), *found.table()]:

@@ -50,7 +50,8 @@ class Notices(logging.Handler):
     """Shows what the library logs, such as a repair."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        typer.secho(plain(record.getMessage()), fg="yellow", file=sys.stderr)
+        colour = "yellow" if record.levelno > logging.INFO else None
+        typer.secho(plain(record.getMessage()), fg=colour, file=sys.stderr)
 
 
 class Terminal(Progress):

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark.demo.drawings import draw_ear
+from earmark.drawings import draw_ear
 from earmark.errors import InputError, IntegrityError, PhotoError
 from earmark.evaluation.splits import by_subject
 from earmark.folders import LabelledPhoto, read_people_folder

@@ -21,6 +21,7 @@ class Dataset:
     standard_split: str = ""  # where there is one, it describes `enrolled` and `probes`
     enrolled: frozenset[Path] = frozenset()
     probes: frozenset[Path] = frozenset()
+    cropped: bool = False  # known to hold tight crops
 
 
 def read_dataset(folder: Path) -> Dataset:
@@ -32,7 +33,9 @@ def read_dataset(folder: Path) -> Dataset:
     for images in (folder, folder / "Images", folder / "EarVN1.0" / "Images"):
         if (images / "001.ALI_HD").is_dir():
             credit = "V. T. Hoang, Data in Brief 27, 2019."
-            return Dataset("EarVN1.0", read_people_folder(images), credit, _RESEARCH_ONLY)
+            return Dataset(
+                "EarVN1.0", read_people_folder(images), credit, _RESEARCH_ONLY, cropped=True
+            )
     if any(_AMI_NAME.fullmatch(path.stem) for path in folder.iterdir()):
         return _read_ami(folder)
     return Dataset(folder.resolve().name, read_people_folder(folder))
@@ -80,4 +83,5 @@ def _read_awe(folder: Path) -> Dataset:
         standard_split="enrol train.txt; identify test.txt",
         enrolled=listed("train.txt"),
         probes=listed("test.txt"),
+        cropped=True,
     )

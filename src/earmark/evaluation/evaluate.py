@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from earmark.errors import InputError, PhotoError
+from earmark.errors import InputError, NoEarError, PhotoError
 from earmark.evaluation.datasets import read_dataset
 from earmark.evaluation.intervals import Estimate
 from earmark.evaluation.measures import (
@@ -61,11 +61,12 @@ def evaluate(
     *,
     protocol: Protocol = Protocol.UNSEEN_PEOPLE,
     seed: int = 0,
+    cropped: bool = False,
     progress: Progress = SILENT,
 ) -> Evaluation:
     model, dataset, protocol = model or Model.load(), read_dataset(Path(data)), Protocol(protocol)
     trial = plan_trial(dataset, model.bundle, protocol, seed)
-    enrolled, probes = embed_trial(trial, model, progress)
+    enrolled, probes = embed_trial(trial, model, cropped or dataset.cropped, progress)
     if protocol == Protocol.CLOSED_SET:
         pairs = count_pairs(probes, enrolled)  # a pair of two training photos would flatter
     else:
@@ -87,21 +88,30 @@ def evaluate(
     )
 
 
-def embed_trial(trial: Trial, model: Model, progress: Progress) -> tuple[Templates, Templates]:
+def embed_trial(
+    trial: Trial, model: Model, cropped: bool, progress: Progress
+) -> tuple[Templates, Templates]:
     """The enrolled templates, and those of the probes whose person is enrolled."""
-    enrolled = _embed(model, trial.enrolled, progress)
-    probes = _embed(model, trial.probes, progress)
+    enrolled = _embed(model, trial.enrolled, cropped, progress)
+    probes = _embed(model, trial.probes, cropped, progress)
     probes = probes.where(np.isin(probes.subjects, enrolled.subjects))
     if len(set(probes.subjects)) < 2:
         raise InputError("the data set has too few photos: two people must have some to test")
     return enrolled, probes
 
 
-def _embed(model: Model, photos: Sequence[LabelledPhoto], progress: Progress) -> Templates:
+def _embed(
+    model: Model, photos: Sequence[LabelledPhoto], cropped: bool, progress: Progress
+) -> Templates:
     rows, subjects = [], []
-    ears = model.try_ears(photo.path for photo in photos)
+    ears = model.try_ears([photo.path for photo in photos], cropped=cropped)
     for photo, ear in zip(progress.track(photos, "Embedding"), ears, strict=True):
-        if isinstance(ear, PhotoError):
+        if isinstance(ear, NoEarError):
+            # Leaving it out would flatter the model. A zero template matches nobody.
+            progress.note(f"Counted as a miss: {ear}")
+            rows.append(np.zeros(model.dimensions, np.float32))
+            subjects.append(photo.subject)
+        elif isinstance(ear, PhotoError):
             progress.bad_photo(ear)
         else:
             rows.append(ear.template)

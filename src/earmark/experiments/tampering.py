@@ -51,7 +51,11 @@ def tampering(data: Path, model: Model, *, seed: int = 0, progress: Progress = S
         trial = plan_trial(dataset, model.bundle, protocol, seed)
     except InputError as error:
         raise InputError(f"{error}, and pass that model with --model") from error
-    enrolled, probes = embed_trial(trial, model, progress)
+    enrolled, probes = embed_trial(trial, model, dataset.cropped, progress)
+    enrolled, probes = (
+        part.where(np.abs(part.rows).sum(axis=1) > 0) for part in (enrolled, probes)
+    )
+    probes = probes.where(np.isin(probes.subjects, enrolled.subjects))
     curves = {}
     with TemporaryDirectory(prefix="earmark-") as name:
         scratch = Path(name)

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 from earmark.errors import InputError, UnknownSubjectError
 from earmark.gallery.index import Index
@@ -49,6 +51,11 @@ def erasure(name: str, index: Index) -> tuple[Change, Erasure]:
     statements[index.tree.size] = entries[0].statement
     change = Change(entries, {name_key(name): Member(member.name, [])}, erased=member.entries)
     return change, Erasure(member.name, len(member.entries), index.tree.size, statements)
+
+
+def policy_change(index: Index, **settings: Any) -> tuple[Change, None]:
+    policy = replace(index.policy, **settings)
+    return Change(new_entries([policy], index.tree.size), policy=policy), None
 
 
 def member_named(name: str, index: Index) -> Member:

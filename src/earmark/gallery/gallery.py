@@ -45,6 +45,11 @@ class Gallery(ProtectedGallery):
     def people(self) -> int:
         return self._read(lambda index: index.people)
 
+    def subject(self, name: str) -> tuple[str, int]:
+        """One person's name as it is stored, and their number of templates."""
+        segment, row = self._read(lambda index: index.locate(clean_name(name)))
+        return segment.names()[row], int(segment.counts[row])
+
     def subjects(
         self, *, containing: str = "", after: str = "", limit: int | None = None
     ) -> dict[str, int]:
@@ -63,25 +68,37 @@ class Gallery(ProtectedGallery):
         return self._read(listed)
 
     def enroll(
-        self, subject: str, photos: PhotoSource | Iterable[PhotoSource], *, consent: str = ""
+        self,
+        subject: str,
+        photos: PhotoSource | Iterable[PhotoSource],
+        *,
+        consent: str = "",
+        cropped: bool = False,
+        force: bool = False,
     ) -> list[Enrolment]:
         """Add one person's photos: all of them or, if one is bad, none.
 
         `consent` says how the person agreed. It is logged with each photo, and erased with it.
+        `force` takes the nearest ear from a photo of several people.
         """
         name = clean_name(subject)
-        ears = list(self.model.ears(photos))
+        ears = [_meant(ear, force) for ear in self.model.ears(photos, cropped=cropped)]
         if not ears:
             raise InputError(f"enrolling {name} needs at least one photo")
         return self._enroll_ears([(name, ear) for ear in ears], consent)
 
     def enroll_many(
-        self, photos: Iterable[tuple[str, PhotoSource]], *, consent: str = ""
+        self,
+        photos: Iterable[tuple[str, PhotoSource]],
+        *,
+        consent: str = "",
+        cropped: bool = False,
+        force: bool = False,
     ) -> list[Enrolment | PhotoError]:
         """Add (subject, photo) pairs in one write. A bad pair gives its error in its place."""
         pairs = list(photos)
-        ears = self.model.try_ears(photo for _, photo in pairs)
-        named = [_named(subject, ear) for (subject, _), ear in zip(pairs, ears, strict=True)]
+        ears = self.model.try_ears([photo for _, photo in pairs], cropped=cropped)
+        named = [_named(subject, ear, force) for (subject, _), ear in zip(pairs, ears, strict=True)]
         good = iter(self._enroll_ears([pair for pair in named if isinstance(pair, tuple)], consent))
         return [next(good) if isinstance(pair, tuple) else pair for pair in named]
 
@@ -94,14 +111,16 @@ class Gallery(ProtectedGallery):
             raise InputError(f"give a list of {len(rows)} subjects, one for each template")
         return sum(self._add([clean_name(subject) for subject in subjects], rows, consent))
 
-    def identify(self, photo: PhotoSource, *, top: int = 5) -> Identification:
-        return self._identify_ears(list(self.model.ears([photo])), top)[0]
+    def identify(
+        self, photo: PhotoSource, *, top: int = 5, cropped: bool = False
+    ) -> Identification:
+        return self._identify_ears(list(self.model.ears([photo], cropped=cropped)), top)[0]
 
     def identify_many(
-        self, photos: Iterable[PhotoSource], *, top: int = 5
+        self, photos: Iterable[PhotoSource], *, top: int = 5, cropped: bool = False
     ) -> Iterator[Identification | PhotoError]:
         """One answer per photo, in order. A bad photo gives its error in its place."""
-        ears = self.model.try_ears(as_photos(photos))
+        ears = self.model.try_ears(as_photos(photos), cropped=cropped)
         while batch := list(islice(ears, _PHOTOS_A_SEARCH)):
             found = iter(self._identify_ears([ear for ear in batch if isinstance(ear, Ear)], top))
             yield from (next(found) if isinstance(ear, Ear) else ear for ear in batch)
@@ -113,9 +132,9 @@ class Gallery(ProtectedGallery):
         probes = checked_templates(templates, self.model.dimensions)
         return self._read(partial(identify_rows, probes, top, self.model.bundle.calibration))
 
-    def verify(self, subject: str, photo: PhotoSource) -> Verification:
+    def verify(self, subject: str, photo: PhotoSource, *, cropped: bool = False) -> Verification:
         """Whether the photo shows the person that it is claimed to."""
-        name, ear = clean_name(subject), next(self.model.ears([photo]))
+        name, ear = clean_name(subject), next(self.model.ears([photo], cropped=cropped))
         claim = partial(
             check_claim, name, quantise(ear.template[None]), self.model.bundle.calibration
         )
@@ -152,10 +171,16 @@ class Gallery(ProtectedGallery):
         return self._write(partial(enrolment, offered))
 
 
-def _named(subject: str, ear: Ear | PhotoError) -> tuple[str, Ear] | PhotoError:
+def _named(subject: str, ear: Ear | PhotoError, force: bool) -> tuple[str, Ear] | PhotoError:
     if isinstance(ear, PhotoError):
         return ear
     try:
-        return clean_name(subject), ear
+        return clean_name(subject), _meant(ear, force)
     except InputError as error:
-        return PhotoError(ear.photo, str(error))
+        return error if isinstance(error, PhotoError) else PhotoError(ear.photo, str(error))
+
+
+def _meant(ear: Ear, force: bool) -> Ear:
+    if ear.alone or force:
+        return ear
+    raise PhotoError(ear.photo, "it may show several people's ears; crop it to one, or use --force")

@@ -25,6 +25,7 @@ _TABLES = "to_regclass('events'), to_regclass('parts')"
 # A planted trigger, rule or view could drop a write or keep an erased entry.
 _PLAIN_TABLES = f"""count(*) = 2 FROM pg_class c WHERE oid IN ({_TABLES})
     AND relkind = 'r' AND relpersistence = 'p' AND NOT relrowsecurity
+    AND EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)
     AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid)
     AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid)"""
 _LOCK = int.from_bytes(b"earmark")

@@ -3,20 +3,22 @@
 import os
 import secrets
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from earmark.errors import ChainError
 from earmark.gallery import history
+from earmark.gallery.api_keys import ApiKeys
 from earmark.gallery.backup import restore_backup, write_backup
 from earmark.gallery.chain import Chain
+from earmark.gallery.changes import policy_change
 from earmark.gallery.home import Location
 from earmark.gallery.index import Index
 from earmark.gallery.log import Answer, Change, EventLog
 from earmark.gallery.opening import attach_log, locate, open_log, start_log
 from earmark.gallery.results import Audit, Erasure
-from earmark.gallery.sealing import new_entries
+from earmark.ledger.checkpoint import Checkpoint
 from earmark.recognition.model import Model
 
 
@@ -24,6 +26,7 @@ class ProtectedGallery:
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self.chain = Chain(log)
+        self.api_keys = ApiKeys(self._read, self._write)
 
     @classmethod
     def open(cls, path: Location = None, *, create: bool = False, home: Location = None) -> Self:
@@ -100,6 +103,12 @@ class ProtectedGallery:
         """Publish it, so that people can check their receipts."""
         return self._log.trust.keys.public
 
+    @property
+    def checkpoint(self) -> Checkpoint:
+        """The log's signed size and root."""
+        tree = self._read(lambda index: index.tree)
+        return Checkpoint(self._log.trust.keys.origin, tree.size, tree.root)
+
     def audit(self, *, repair: bool = False) -> Audit:
         """Read both copies in full, and ask the chain. Changes nothing unless `repair`."""
         anchoring = self.chain.anchoring() if self.chain.configured else None
@@ -147,18 +156,13 @@ class ProtectedGallery:
 
     def rekey(self) -> None:
         """Encrypt everything anew and forget the old key, so that older copies are unreadable."""
-
-        def record(index: Index) -> tuple[Change, None]:
-            policy = replace(index.policy, key_number=number)
-            return Change(new_entries([policy], index.tree.size), policy=policy), None
-
         self.chain.guard()
         with self._log.locked() as upkeep:
             self._log.keep_up()
             trust = self._log.trust
             number = trust.keys.encryption[0][0] + 1
             trust.save_keys(trust.keys.with_encryption([number, secrets.token_hex(32)]))
-            self._log.append(record)
+            self._log.append(partial(policy_change, key_number=number))
             upkeep.mend()
         self.chain.written()
 

@@ -1,9 +1,10 @@
 """What a gallery answers. A result's truth value is its decision."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from earmark.recognition.calibration import evidence
-from earmark.recognition.crops import Box
+from earmark.recognition.detector import Box
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Identification:
 
     def __bool__(self) -> bool:
         return self.subject is not None
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "threshold"}
 
     def __str__(self) -> str:
         if not self.candidates:
@@ -69,6 +73,9 @@ class Erasure:
     event: int
     statements: dict[int, bytes] = field(repr=False)
 
+    def to_json(self) -> dict[str, Any]:
+        return {"subject": self.subject, "erased": self.templates, "event": self.event}
+
 
 @dataclass(frozen=True)
 class Damage:
@@ -95,3 +102,6 @@ class Audit:
 
     def __bool__(self) -> bool:
         return self.repaired or not self.damage
+
+    def to_json(self) -> dict[str, Any]:
+        return {"intact": bool(self)} | asdict(self)

@@ -3,7 +3,7 @@
 import json
 import struct
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -32,13 +32,14 @@ class Policy:
     search_rate: float  # the share of strangers' searches that may name somebody
     verify_rate: float  # the share of false claims that may verify
     key_number: int = 1  # of the encryption key, so that a rekey is part of the history
+    api_keys: list[dict[str, str]] = field(default_factory=list)  # name, role and sha256
 
 
 Event = Enroll | Erase | Policy
 
 
 def pack(fields: Iterable[bytes]) -> bytes:
-    return b"".join([_LENGTH.pack(len(field)) + field for field in fields])
+    return b"".join([_LENGTH.pack(len(part)) + part for part in fields])
 
 
 def unpack(packed: bytes) -> list[bytes]:

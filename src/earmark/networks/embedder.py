@@ -33,6 +33,9 @@ class Embedder(nn.Module):
         )
         self.train()
 
+    def standardised(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.std
+
     def forward(self, images: Tensor) -> Tensor:
-        embeddings: Tensor = self.neck(self.backbone((images - self.mean) / self.std))
+        embeddings: Tensor = self.neck(self.backbone(self.standardised(images)))
         return embeddings

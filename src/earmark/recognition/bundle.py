@@ -1,4 +1,4 @@
-"""The model file: a ZIP archive of an ONNX graph and all that is needed to use it."""
+"""The model file: a ZIP archive of ONNX graphs and all that is needed to use them."""
 
 import io
 import json
@@ -14,6 +14,14 @@ MAX_BUNDLE_BYTES = 500_000_000  # a gallery keeps its model as one database valu
 
 
 @dataclass(frozen=True)
+class DetectorPart:
+    graph: bytes  # ONNX: uint8 (batch, size, size, 3) to (batch, cells, 5): a score and corners
+    size: int
+    threshold: float
+    card: str
+
+
+@dataclass(frozen=True)
 class Bundle:
     embedder: bytes  # ONNX: uint8 (batch, height, width, 3) to unit float32 (batch, dimensions)
     height: int
@@ -24,14 +32,17 @@ class Bundle:
     config: dict[str, Any]  # the training run's
     trained_on: list[str]  # fingerprints of photos, so that an evaluation can leave them out
     validated_on: list[str]
+    detector: DetectorPart | None = None  # without one, every photo is taken as an ear crop
 
     def pack(self) -> bytes:
         manifest: dict[str, Any] = {"format": FORMAT} | asdict(self)
         members = {
             "embedder.onnx": manifest.pop("embedder"),
             "MODEL_CARD.md": manifest.pop("card").encode(),
-            "manifest.json": json.dumps(manifest).encode(),
         }
+        if self.detector:
+            members["detector.onnx"] = manifest["detector"].pop("graph")
+        members["manifest.json"] = json.dumps(manifest).encode()
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
             for name, member in members.items():
@@ -48,6 +59,8 @@ class Bundle:
                 manifest = json.loads(archive.read("manifest.json"))
                 if (version := manifest.pop("format")) != FORMAT:
                     raise ModelError(f"the model has format {version}; upgrade Earmark to use it")
+                if detector := manifest["detector"]:
+                    manifest["detector"] = DetectorPart(archive.read("detector.onnx"), **detector)
                 return cls(
                     embedder=archive.read("embedder.onnx"),
                     card=archive.read("MODEL_CARD.md").decode(),

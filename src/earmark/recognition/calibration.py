@@ -49,7 +49,9 @@ class Calibration:
         prior = self.level + _CAMERA_ALLOWANCE * self.spread
         weight = _PRIOR_WEIGHT + rivals.shape[1]
         level = (_PRIOR_WEIGHT * prior + levels.sum(axis=1)) / weight
-        thresholds: NDArray[np.floating] = np.tanh(level + self.spread * _quantile(1 - rate))
+        # The level is itself an estimate, and its variance adds to the score's.
+        spread = self.spread * (1 + rivals.shape[1] / weight**2) ** 0.5
+        thresholds: NDArray[np.floating] = np.tanh(level + spread * _quantile(1 - rate))
         return thresholds
 
     def search_threshold(

@@ -27,10 +27,12 @@ class Comparison:
         return f"{answer} {evidence(self.score, self.threshold)}"
 
 
-def compare(a: PhotoSource, b: PhotoSource, *, model: Model | None = None) -> Comparison:
+def compare(
+    a: PhotoSource, b: PhotoSource, *, model: Model | None = None, cropped: bool = False
+) -> Comparison:
     """A claim against a gallery of one photo. With nobody else to go by, it is strict."""
     model = model or _bundled_model()
-    rows = quantise(model.embed([a, b]))
+    rows = quantise(model.embed([a, b], cropped=cropped))
     score = min(Probes(rows[:1]).cosines(rows[1:]).item(), 1.0)
     threshold = model.bundle.calibration.verify_threshold(np.empty((1, 0)), 1, VERIFY_RATE).item()
     return Comparison(score > threshold, score, threshold)

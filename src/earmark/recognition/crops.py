@@ -1,23 +1,20 @@
 """The one way that a photo becomes a network's input, in training and in recognition."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from earmark.errors import PhotoError
-from earmark.photos import PhotoSource, load_photo
+from earmark.errors import NoEarError
+from earmark.photos import Photo, PhotoSource, load_photo
+from earmark.recognition.detector import CROP_MARGIN, Box, Detection, main_ear
 
-
-class Box(NamedTuple):
-    """Where the ear is, in pixels of the upright photo."""
-
-    x: int
-    y: int
-    width: int
-    height: int
+# With this many times the pixels to spare, a reduced decode gives the template of a full one.
+SPARE = 3
+_NEARLY_ALL = 0.6
 
 
 @dataclass(frozen=True)
@@ -25,14 +22,44 @@ class Crop:
     photo: str
     pixels: NDArray[np.uint8]  # (height, width, 3)
     box: Box
+    alone: bool  # no other person's ear could be meant
 
 
-def crop_ear(source: PhotoSource, height: int, width: int) -> Crop:
-    """Take the whole photo as the ear, and squeeze it to the network's size."""
-    # With three times the pixels to spare, a reduced decode gives the same template as a full one.
-    photo = load_photo(source, shortest_side=3 * max(height, width))
-    pixels = np.asarray(photo.image.resize((width, height), Image.Resampling.BILINEAR))
+def crop_ear(
+    source: PhotoSource,
+    height: int,
+    width: int,
+    detect: Callable[[Photo], list[Detection]] | None = None,
+) -> Crop:
+    """The ear, squeezed to the network's size. Without `detect`, the whole photo is the ear."""
+    photo = load_photo(source, shortest_side=SPARE * max(height, width))
+    box, alone = Box(0, 0, *photo.size), True
+    window = np.array(box.corners, float)
+    if detect:
+        if not (found := detect(photo)):
+            raise NoEarError(
+                photo.name, "no ear was found; if the photo is a crop of one, use --cropped"
+            )
+        box, alone = main_ear(found)
+        window = _window(box, photo.size)
+        enough = ceil(min(photo.size) * 2 * height / (window[3] - window[1]))
+        if photo.image.size != photo.size and min(photo.image.size) < enough:
+            photo = load_photo(source, shortest_side=enough)
+    left, top, right, bottom = window / np.tile(photo.size, 2) * np.tile(photo.image.size, 2)
+    ear = photo.image.resize((width, height), Image.Resampling.BILINEAR, (left, top, right, bottom))
+    pixels = np.asarray(ear)
     # Blank frames (a lens cap, a dead camera) would all match each other.
-    if all(high - low < 4 for low, high in ((band.min(), band.max()) for band in pixels.T)):
-        raise PhotoError(photo.name, "the photo is blank")
-    return Crop(photo.name, pixels, Box(0, 0, *photo.size))
+    if all(band.max() - band.min() < 4 for band in pixels.T):
+        raise NoEarError(photo.name, "the photo is blank")
+    return Crop(photo.name, pixels, box, alone)
+
+
+def _window(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:
+    """The box with a training crop's margins. A photo that is a crop already is kept whole."""
+    margins = CROP_MARGIN * box[2:]
+    window: NDArray[np.floating] = (box.corners + np.append(-margins, margins)).clip(
+        0, np.tile(size, 2)
+    )
+    if (window[2:] - window[:2]).prod() > _NEARLY_ALL * np.prod(size):
+        return np.array([0, 0, *size], float)
+    return window

@@ -1,28 +1,24 @@
 """A loaded model: photos in, templates out."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earmark.errors import ModelError, PhotoError
-from earmark.photos import PhotoSource, as_photos
+from earmark.photos import Photo, PhotoSource, as_photos, load_photo
 from earmark.recognition.bundle import MAX_BUNDLE_BYTES, Bundle
-from earmark.recognition.crops import Box, Crop, crop_ear
-
-if TYPE_CHECKING:
-    import onnxruntime
-
-# ONNX Runtime reports to its maker unless this is set before it starts.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+from earmark.recognition.crops import SPARE, Crop, crop_ear
+from earmark.recognition.detector import Box, Detection, detections, square
+from earmark.recognition.runtime import Graph
 
 BUNDLED_MODEL = Path(__file__).with_name("bundled.earmark")
 _BATCH = 8
@@ -33,6 +29,7 @@ _DECODERS = min(4, os.cpu_count() or 1)  # each may hold a whole 80-megapixel ph
 class Ear:
     photo: str
     box: Box
+    alone: bool  # no other person's ear could be meant
     template: NDArray[np.float32]
 
 
@@ -42,6 +39,8 @@ class Model:
     def __init__(self, content: bytes) -> None:
         self.content = content
         self.bundle = Bundle.unpack(content)
+        self.embed_crops = Graph(self.bundle.embedder)
+        self._detector = Graph(self.bundle.detector.graph if self.bundle.detector else b"")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
@@ -60,60 +59,73 @@ class Model:
 
     @property
     def card(self) -> str:
-        return self.bundle.card
+        detector = self.bundle.detector
+        return self.bundle.card + (f"\n{detector.card}" if detector else "")
 
     @property
     def dimensions(self) -> int:
         return self.bundle.dimensions
 
-    def embed(self, photos: PhotoSource | Iterable[PhotoSource]) -> NDArray[np.float32]:
-        """One unit row per photo. A bad photo raises `PhotoError`."""
-        templates = [ear.template for ear in self.ears(photos)]
+    def detect(self, photo: PhotoSource) -> list[Detection]:
+        """Every ear in the photo, best first."""
+        side = SPARE * max(self.bundle.height, self.bundle.width)
+        return self._detect(load_photo(photo, shortest_side=side))
+
+    def embed(
+        self, photos: PhotoSource | Iterable[PhotoSource], *, cropped: bool = False
+    ) -> NDArray[np.float32]:
+        """One unit row per photo. A bad photo raises `PhotoError`.
+
+        `cropped` says that the photos are ear crops already, so that no ear is sought in them.
+        """
+        templates = [ear.template for ear in self.ears(photos, cropped=cropped)]
         return np.array(templates, np.float32).reshape(-1, self.dimensions)
 
-    def ears(self, photos: PhotoSource | Iterable[PhotoSource]) -> Iterator[Ear]:
-        for ear in self.try_ears(as_photos(photos)):
+    def ears(
+        self, photos: PhotoSource | Iterable[PhotoSource], *, cropped: bool = False
+    ) -> Iterator[Ear]:
+        for ear in self.try_ears(as_photos(photos), cropped=cropped):
             if isinstance(ear, PhotoError):
                 raise ear
             yield ear
 
-    def try_ears(self, photos: Iterable[PhotoSource]) -> Iterator[Ear | PhotoError]:
+    def try_ears(
+        self, photos: Iterable[PhotoSource], *, cropped: bool = False
+    ) -> Iterator[Ear | PhotoError]:
         """One entry per photo, in order; a bad photo gives its error."""
+        crop = partial(
+            self._try_crop, self._detect if self.bundle.detector and not cropped else None
+        )
+        if isinstance(photos, list) and len(photos) == 1:
+            yield from self._embedded([crop(photos[0])])
+            return
         waiting = iter(photos)
         with ThreadPoolExecutor(_DECODERS) as pool:
             # The next batch decodes while the network runs on this one.
-            decoding = pool.map(self._try_crop, islice(waiting, _BATCH))
+            decoding = pool.map(crop, islice(waiting, _BATCH))
             while batch := list(decoding):
-                decoding = pool.map(self._try_crop, islice(waiting, _BATCH))
-                pixels = [crop.pixels for crop in batch if isinstance(crop, Crop)]
-                templates = iter(self.embed_crops(np.stack(pixels)) if pixels else ())
-                for crop in batch:
-                    if isinstance(crop, Crop):
-                        yield Ear(crop.photo, crop.box, next(templates))
-                    else:
-                        yield crop
+                decoding = pool.map(crop, islice(waiting, _BATCH))
+                yield from self._embedded(batch)
 
-    def embed_crops(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """Run the network on crops shaped (batch, height, width, 3)."""
-        try:
-            templates: NDArray[np.float32] = self._session.run(None, {"crops": pixels})[0]
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            raise ModelError(f"the model's network does not run ({error})") from error
-        return templates
+    def _embedded(self, batch: list[Crop | PhotoError]) -> Iterator[Ear | PhotoError]:
+        pixels = [crop.pixels for crop in batch if isinstance(crop, Crop)]
+        templates = iter(self.embed_crops(np.stack(pixels)) if pixels else ())
+        for crop in batch:
+            if isinstance(crop, Crop):
+                yield Ear(crop.photo, crop.box, crop.alone, next(templates))
+            else:
+                yield crop
 
-    def _try_crop(self, photo: PhotoSource) -> Crop | PhotoError:
+    def _try_crop(
+        self, detect: Callable[[Photo], list[Detection]] | None, photo: PhotoSource
+    ) -> Crop | PhotoError:
         try:
-            return crop_ear(photo, self.bundle.height, self.bundle.width)
+            return crop_ear(photo, self.bundle.height, self.bundle.width, detect)
         except PhotoError as error:
             return error
 
-    @cached_property
-    def _session(self) -> "onnxruntime.InferenceSession":
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        # Spinning threads would take the cores that decode the next photos.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        providers = ["CPUExecutionProvider"]
-        return onnxruntime.InferenceSession(self.bundle.embedder, options, providers=providers)
+    def _detect(self, photo: Photo) -> list[Detection]:
+        if (part := self.bundle.detector) is None:
+            raise ModelError("this model has no detector; it takes ear crops only")
+        [cells] = self._detector(square(photo.image, part.size)[None])
+        return detections(cells, photo.size, part.threshold)

@@ -11,8 +11,12 @@ _LUMA = (0.299, 0.587, 0.114)
 
 def augment(images: Tensor, size: tuple[int, int]) -> Tensor:
     """Takes and returns float images in [0, 1]; the result has the given height and width."""
-    images = _recolour(_occlude(_warp(images, size)))
-    return _degrade(images).contiguous(memory_format=torch.channels_last)
+    return relight(_occlude(_warp(images, size)))
+
+
+def relight(images: Tensor) -> Tensor:
+    """The changes that leave everything where it is."""
+    return _degrade(_recolour(images)).contiguous(memory_format=torch.channels_last)
 
 
 def _spread(images: Tensor, limit: float, *shape: int) -> Tensor:

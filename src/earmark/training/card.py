@@ -17,14 +17,18 @@ def model_card(
     dataset: Dataset,
     split: Split,
     errors: Sequence[float],
+    whitened_error: float,
     evaluations: Sequence[Evaluation],
 ) -> str:
     best = min(errors)
     epoch = len(errors) - errors[::-1].index(best)
+    choice = f"the neck of epoch {epoch} of {len(errors)}"
+    if whitened_error <= best:
+        best, choice = whitened_error, f"whitened features after {len(errors)} epochs"
     card = f"""# Earmark model: {recipe.backbone} on {dataset.name}
 
-Turns a close photo of one ear into a template of {recipe.dimensions} numbers, to recognise people
-who agreed to it. It does not find the ear in a wider photo, or tell a live ear from a picture.
+Turns an ear into a template of {recipe.dimensions} numbers, to recognise people
+who agreed to it. It does not tell a live ear from a picture of one.
 
 - **Data:** {dataset.name}. {dataset.credit}
 - **Trained on:** {_extent(split.training)}, under the {recipe.protocol} protocol.
@@ -33,7 +37,7 @@ who agreed to it. It does not find the ear in a wider photo, or tell a live ear 
 
 ## Measured accuracy
 
-Validation ({_extent(split.validation)}) chose epoch {epoch} of {len(errors)} and
+Validation ({_extent(split.validation)}) chose {choice} and
 calibrated the scores, so its equal error rate of {best:.1%} is not a test result.
 """
     for evaluation in evaluations:

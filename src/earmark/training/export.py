@@ -9,23 +9,22 @@ import torch
 from torch import Tensor, nn
 
 from earmark.errors import ModelError
-from earmark.networks.templates import TemplateNetwork
 from earmark.recognition.model import Model
 from earmark.training.validation import templates_of
 
 _TOLERANCE = 1e-3  # on each element of a unit template; storing one as int8 moves it as far
 
 
-def to_onnx(embedder: nn.Module, crops: Tensor) -> bytes:
+def to_onnx(network: nn.Module, crops: Tensor) -> bytes:
     """The graph takes any batch size. `crops` gives it two examples to trace."""
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            TemplateNetwork(embedder).eval(),
+            network.eval(),
             (crops[:2].clone(),),
-            input_names=["crops"],
-            output_names=["templates"],
+            input_names=["pixels"],
+            output_names=["output"],
             dynamic_shapes=({0: "batch"},),
             opset_version=18,
             verbose=False,

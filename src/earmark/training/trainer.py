@@ -7,32 +7,29 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from earmark.errors import InputError
-from earmark.networks.templates import to_images
-from earmark.training.augment import augment
-from earmark.training.data import LabelledCrops
-from earmark.training.heads import MarginHead, SoftmaxHead
 from earmark.training.recipe import Recipe
 
 _WARM_UP = 0.08
 _GRADIENT_CLIP = 3.0
 
 
+class Task(nn.Module):
+    """A network together with its examples and its loss."""
+
+    examples: int  # in an epoch
+
+    def loss(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
+        """Of the numbered examples, when the run is the share `progress` done."""
+        raise NotImplementedError
+
+
 class Trainer:
     """All randomness derives from seed and step, so a resumed run equals an unbroken one."""
 
-    def __init__(
-        self, embedder: nn.Module, data: LabelledCrops, recipe: Recipe, device: torch.device
-    ) -> None:
-        self.embedder, self.data, self.recipe, self.device = embedder, data, recipe, device
-        self.head = (
-            MarginHead(recipe.dimensions, data.people, recipe.scale, recipe.margin)
-            if recipe.head == "margin"
-            else SoftmaxHead(recipe.dimensions, data.people)
-        )
-        self.network = nn.ModuleDict({"embedder": embedder, "head": self.head}).to(device)
+    def __init__(self, task: Task, recipe: Recipe, device: torch.device) -> None:
+        self.network, self.recipe, self.device = task.to(device), recipe, device
         self.network.to(memory_format=torch.channels_last)
         weights = list(self.network.parameters())
         groups: list[dict[str, Any]] = [
@@ -40,8 +37,8 @@ class Trainer:
             {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
         ]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay)
-        self.batch_size = min(recipe.batch_size, len(data.labels))
-        self.steps_per_epoch = len(data.labels) // self.batch_size
+        self.batch_size = min(recipe.batch_size, task.examples)
+        self.steps_per_epoch = task.examples // self.batch_size
         self.total_steps = self.steps_per_epoch * recipe.epochs
         self.step = 0
 
@@ -49,24 +46,17 @@ class Trainer:
         """Train on the next batch and return its loss."""
         recipe = self.recipe
         epoch, batch = divmod(self.step, self.steps_per_epoch)
-        order = np.random.default_rng([recipe.seed, epoch]).permutation(len(self.data.labels))
+        order = np.random.default_rng([recipe.seed, epoch]).permutation(self.network.examples)
         rows = torch.from_numpy(order[batch * self.batch_size :][: self.batch_size])
         # The CPU generator keeps only the low 32 bits of a seed, so the pair is hashed.
         torch.manual_seed(
             int(np.random.SeedSequence([recipe.seed, self.step]).generate_state(1)[0])
         )
-        crops, labels = (
-            self.data.crops[rows].to(self.device),
-            self.data.labels[rows].to(self.device),
-        )
-        images = augment(to_images(crops), (recipe.height, recipe.width))
-
         progress = (self.step + 0.5) / self.total_steps
         for group in self.optimiser.param_groups:
             group["lr"] = recipe.learning_rate * learning_rate_factor(progress)
         self.network.train()
-        logits = self.head(self.embedder(images), labels, progress)
-        loss = F.cross_entropy(logits, labels, label_smoothing=recipe.label_smoothing)
+        loss = self.network.loss(rows, progress, self.device)
         if not loss.isfinite():
             raise InputError("training diverged; start a new run with a lower learning rate")
         self.optimiser.zero_grad()

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 Field = NDArray[np.floating]
 
@@ -34,6 +34,17 @@ def draw_ear(person: int, photo: int = 0) -> Image.Image:
     image = image.rotate(rng.uniform(-5, 5), Image.Resampling.BICUBIC)
     left, top, right, bottom = rng.integers(8, 13, 4).tolist()
     return image.crop((left, top, _WIDTH - right, _HEIGHT - bottom))
+
+
+def draw_portrait(person: int, photo: int = 0) -> Image.Image:
+    """The ear on the side of a head, as a camera at a desk would frame it."""
+    ear = draw_ear(person, photo).resize((210, 290), Image.Resampling.BICUBIC)
+    # The skin and hair at the drawing's edges run on outward, to make the head.
+    spread = np.pad(np.asarray(ear), ((95, 95), (215, 215), (0, 0)), "edge")
+    head, outline = Image.fromarray(spread), Image.new("L", (640, 480))
+    ImageDraw.Draw(outline).rounded_rectangle((215, 95, 425, 385), 60, 255)
+    blurred = head.filter(ImageFilter.GaussianBlur(45))
+    return Image.composite(head, blurred, outline.filter(ImageFilter.GaussianBlur(6)))
 
 
 @lru_cache(maxsize=64)

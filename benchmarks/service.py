@@ -1,0 +1,101 @@
+"""Load on `earmark serve`, beside the library: python benchmarks/service.py [REQUESTS]"""
+
+import asyncio
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import earmark
+from earmark.drawings import draw_portrait
+
+CLIENTS, ENROL_EVERY, ROUND = 32, 10, 2000
+
+
+def jpeg(person: int) -> bytes:
+    draw_portrait(person).save(content := BytesIO(), "JPEG", quality=90)
+    return content.getvalue()
+
+
+def library_rate(folder: Path, photos: list[bytes], threads: int) -> float:
+    def visit(number: int) -> object:
+        photo = photos[number % len(photos)]
+        return (
+            gallery.identify(photo) if number % ENROL_EVERY else gallery.enroll(f"{number}", photo)
+        )
+
+    with earmark.Gallery.open(folder, create=True) as gallery, ThreadPoolExecutor(threads) as pool:
+        visit(0)
+        start = time.perf_counter()
+        list(pool.map(visit, range(ROUND)))
+        return ROUND / (time.perf_counter() - start)
+
+
+async def load(port: int, photos: list[bytes], numbers: range) -> Counter[int]:
+    """Bare sockets, as the clients share the server's cores."""
+    statuses: Counter[int] = Counter()
+    waiting = iter(numbers)
+
+    async def client() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        for number in waiting:
+            path = "identify" if number % ENROL_EVERY else f"subjects/{number}/photos"
+            part = (
+                b'--earmark\r\nContent-Disposition: form-data; name="photo"; filename="a"\r\n\r\n'
+            )
+            body = part + photos[number % len(photos)] + b"\r\n--earmark--\r\n"
+            head = (
+                f"POST /v1/{path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer load\r\n"
+                "Content-Type: multipart/form-data; boundary=earmark\r\n"
+                f"Content-Length: {len(body)}\r\n\r\n"
+            )
+            writer.write(head.encode() + body)
+            reply = await reader.readuntil(b"\r\n\r\n")
+            await reader.readexactly(int(re.findall(rb"content-length: (\d+)", reply)[0]))
+            statuses[int(reply[9:12])] += 1
+        writer.close()
+
+    await asyncio.gather(*(client() for _ in range(CLIENTS)))
+    return statuses
+
+
+def main(scratch: Path, requests: int = 20_000) -> None:
+    os.environ |= {"EARMARK_HOME": str(scratch), "EARMARK_API_KEY": "load"}
+    photos, log = [jpeg(person) for person in range(23)], scratch / "log"
+    rates = {threads: library_rate(scratch / f"{threads}", photos, threads) for threads in (1, 4)}
+    print("library, calls a second by threads:", {n: round(rate) for n, rate in rates.items()})
+
+    command = [sys.executable, "-m", "earmark", "serve", "--port", "0"]
+    with log.open("w") as file, subprocess.Popen(command, stderr=file) as server:
+        try:
+            while not (ports := re.findall(r"127.0.0.1:(\d+)", log.read_text())):
+                time.sleep(0.1)
+            for first in range(0, requests, ROUND):
+                start = time.perf_counter()
+                statuses = asyncio.run(load(int(ports[0]), photos, range(first, first + ROUND)))
+                rate = ROUND / (time.perf_counter() - start)
+                memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.pid)]))
+                share = (
+                    f"{rate:.0f} a second, {rate / max(rates.values()):.0%} of the library's best"
+                )
+                print(
+                    f"{first + ROUND:>6}: {share}, {memory // 1000} MB, {dict(statuses)}",
+                    flush=True,
+                )
+        finally:
+            server.terminate()
+    with earmark.Gallery.open() as gallery:
+        print(
+            f"{gallery.people} of {requests // ENROL_EVERY} enrolments kept; intact: {bool(gallery.audit())}"
+        )
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        main(Path(folder), *map(int, sys.argv[1:]))

@@ -1,0 +1,79 @@
+"""The application: routes, the page, and API docs that need no network."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from pathlib import Path
+
+import anyio.to_thread
+from fastapi import Depends, FastAPI, Request
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.staticfiles import StaticFiles
+
+import earmark
+from earmark.service import admin, recognition
+from earmark.service.failures import Refused, failure
+from earmark.service.guards import SameSite
+from earmark.service.state import Service
+
+_PAGE = Path(__file__).with_name("page")
+
+
+class _DescribedKey(HTTPBearer):
+    """Only tells OpenAPI about the key. The routes' guards check it."""
+
+    async def __call__(self, request: HTTPConnection) -> None:
+        return None
+
+
+def create_app(service: Service) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # Each thread may hold a decoded photo, and more of them would only share the cores.
+        anyio.to_thread.current_default_thread_limiter().total_tokens = (os.cpu_count() or 1) + 4
+        with service.watch.running():
+            yield
+
+    app = FastAPI(
+        title="Earmark",
+        version=earmark.__version__,
+        summary="Recognise enrolled, consenting people by their ears.",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+    )
+    app.state.service = service
+    app.add_middleware(SameSite, hosts=service.options.hosts)
+    for router in (recognition.router, admin.router):
+        app.include_router(router, dependencies=[Depends(_DescribedKey(scheme_name="key"))])
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    app.mount("/swagger", StaticFiles(directory=str(files("fastapi_offline") / "static")))
+
+    @app.exception_handler(HTTPException)
+    @app.exception_handler(Exception)
+    async def report(request: Request, error: Exception) -> JSONResponse:
+        if not isinstance(error, HTTPException):
+            error = Refused(500, "internal_error", "something went wrong; see the server's log")
+        return failure(error, trusted=False)
+
+    @app.get("/health", tags=["no key"])
+    async def health() -> JSONResponse:
+        """200 while the gallery can be used, and 503 while it cannot."""
+        if service.watch.fault:
+            raise Refused(503, "gallery_unavailable", "the service needs its administrator")
+        return JSONResponse({"status": "ok"})
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(_PAGE / "index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> FileResponse:
+        return FileResponse(_PAGE / "docs.html")
+
+    return app

@@ -1,0 +1,73 @@
+"""Starting and stopping the service."""
+
+import ipaddress
+import signal
+import socket
+import sys
+from collections.abc import Callable
+
+import uvicorn
+
+from earmark.drawings import draw_ear
+from earmark.errors import InputError
+from earmark.files import replace_file
+from earmark.gallery.api_keys import Role
+from earmark.gallery.gallery import Gallery
+from earmark.service.app import create_app
+from earmark.service.metrics import request_log
+from earmark.service.state import Options, Service
+
+_FIRST_KEY = "first-admin"
+
+
+def serve(
+    location: str | None, host: str, port: int, options: Options, tell: Callable[[str], None]
+) -> None:
+    """Runs until SIGINT or SIGTERM, then finishes the requests in hand."""
+    with (
+        _listen(host, port) as listener,
+        Gallery.open(location, create=True) as gallery,
+        Gallery.open(location) as auditor,
+    ):
+        service = Service(gallery, auditor, options)
+        callers = [*service.given_keys.values(), *service.stored_keys.values()]
+        if not any(caller.role is Role.ADMIN for caller in callers):
+            _first_key(gallery, tell)
+        for _ in range(2):  # loads the networks, and then the index
+            list(gallery.identify_many([draw_ear(0)]))
+
+        address, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback:
+            tell("Keys and photos will cross the network in the clear, unless TLS is in front.")
+        tell(f"Serving {gallery.location} at http://{f'[{host}]' if ':' in host else host}:{port}")
+        request_log.setLevel("INFO")
+        config = uvicorn.Config(
+            create_app(service),
+            log_level="error",
+            access_log=False,  # it would print the names in paths
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=30,
+        )
+        # After its clean shutdown uvicorn raises the signal again, which would skip closing.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error.strerror}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _first_key(gallery: Gallery, tell: Callable[[str], None]) -> None:
+    key = gallery.api_keys.add(_FIRST_KEY, Role.ADMIN)
+    file = gallery.home / f"admin-key-{gallery.checkpoint.origin[-8:]}.txt"
+    replace_file(file, f"{key}\n".encode(), mode=0o600)
+    # Shown to a person, but kept out of a log.
+    tell(f"The admin key is in {file}" + (f": {key}" if sys.stderr.isatty() else ""))

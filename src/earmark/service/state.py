@@ -1,0 +1,42 @@
+"""What a running service holds."""
+
+import asyncio
+import os
+from dataclasses import dataclass
+
+from starlette.requests import Request
+
+from earmark.errors import InputError
+from earmark.gallery.api_keys import Caller, Role, key_hash
+from earmark.gallery.gallery import Gallery
+from earmark.service.limits import UPLOADS_AT_ONCE, RateLimit
+from earmark.service.metrics import Metrics
+from earmark.service.watch import Watch
+
+
+@dataclass(frozen=True)
+class Options:
+    rates: dict[Role, float]  # requests a second for each key
+    audit_seconds: float
+    hosts: list[str]  # names that clients may use, besides localhost and IP addresses
+
+
+class Service:
+    def __init__(self, gallery: Gallery, auditor: Gallery, options: Options) -> None:
+        """The `auditor` is the same gallery opened again, so that a search need not wait for it."""
+        self.gallery, self.options = gallery, options
+        self.watch = Watch(gallery, auditor, options.audit_seconds)
+        self.metrics = Metrics(self.watch)
+        self.rates = RateLimit()
+        self.uploads = asyncio.Semaphore(UPLOADS_AT_ONCE)
+        self.stored_keys = gallery.api_keys.by_hash()  # as last read
+        self.given_keys: dict[str, Caller] = {}
+        if key := os.environ.get("EARMARK_API_KEY", "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise InputError("EARMARK_API_KEY goes in a header, so it must be plain ASCII")
+            self.given_keys[key_hash(key)] = Caller("EARMARK_API_KEY", Role.ADMIN)
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service

@@ -1,0 +1,24 @@
+"""Photos as they arrive: bytes in a multipart form, never a path or an address."""
+
+from typing import Annotated
+
+from fastapi import File, Path, Query, UploadFile
+from starlette.formparsers import MultiPartParser
+
+from earmark.errors import InputError
+from earmark.photos import NamedBytes
+from earmark.service.limits import MAX_UPLOAD_BYTES
+
+# Starlette would move a large upload to a temporary file. No photo may touch the disk.
+MultiPartParser.spool_max_size = MAX_UPLOAD_BYTES + 1
+
+Photos = Annotated[list[UploadFile], File(alias="photo", description="An image file's bytes.")]
+Cropped = Annotated[bool, Query(description="The photo is an ear crop already.")]
+SubjectName = Annotated[str, Path(description="The person's name, percent-encoded.")]
+
+
+def read_photos(uploads: list[UploadFile], least: int, most: int) -> list[NamedBytes]:
+    if not least <= len(uploads) <= most:
+        wanted = least if least == most else f"{least} to {most}"
+        raise InputError(f"this takes {wanted} of the field photo, not {len(uploads)}")
+    return [NamedBytes(upload.file.read(), upload.filename or "photo") for upload in uploads]

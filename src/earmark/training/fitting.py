@@ -1,0 +1,69 @@
+"""The loop around a trainer: validation after each epoch, and checkpoints."""
+
+import ctypes
+import platform
+import time
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from earmark.errors import InputError
+from earmark.progress import Progress
+from earmark.training.run_folder import History, RunFolder
+from earmark.training.trainer import Trainer
+
+_CHECKPOINT_SECONDS = 60
+
+
+def fit(
+    trainer: Trainer,
+    network: nn.Module,
+    validate: Callable[[], float],
+    measure: str,
+    folder: RunFolder,
+    progress: Progress,
+) -> History:
+    """`network` is the part of the task to keep, and `validate` gives its error."""
+    _keep_freed_memory()
+    history = folder.resume(trainer)
+    if trainer.step:
+        progress.note(f"Resuming at step {trainer.step} of {trainer.total_steps}.")
+    saved_at = time.monotonic()
+    losses = []
+    for _ in progress.track(range(trainer.step, trainer.total_steps), "Training"):
+        losses.append(trainer.advance())
+        epoch, batch = divmod(trainer.step, trainer.steps_per_epoch)
+        if batch == 0:
+            error = validate()
+            if error <= min(history.errors, default=1):
+                weights = network.state_dict()
+                history.best_weights = {name: value.clone() for name, value in weights.items()}
+            history.errors.append(error)
+            progress.note(
+                f"Epoch {epoch} of {trainer.recipe.epochs}: "
+                f"loss {sum(losses) / len(losses):.3f}, validation {measure} {error:.2%}"
+            )
+            losses.clear()
+        if batch == 0 or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            folder.save(trainer, history)
+            saved_at = time.monotonic()
+    return history
+
+
+def pick_device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(1, device=device)
+    except (RuntimeError, AssertionError) as error:  # a CPU-only build asserts
+        raise InputError(f"the device {name} is not available here") from error
+    return device
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each step's buffers to the kernel, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_max, 0)

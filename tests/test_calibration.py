@@ -1,0 +1,50 @@
+"""The promised rates hold, in simulation, however alike a camera makes people look."""
+
+import numpy as np
+import pytest
+
+from earmark.recognition.calibration import Calibration
+from earmark.recognition.templates import Probes, person_rows, quantise
+
+CALIBRATION = Calibration(level=0.02, spread=0.1)
+
+
+def strangers(probes, people, shift):
+    rng = np.random.default_rng(people)
+    return np.tanh(rng.normal(0.02 + 0.1 * shift, 0.1, (probes, people)))
+
+
+@pytest.mark.parametrize("people", [1, 2, 3, 10, 50, 2000])
+@pytest.mark.parametrize("shift", [0, 1.5, 2.5])
+def test_strangers_and_false_claims(people, shift):
+    scores = strangers(min(100_000, 8_000_000 // people), people, shift)
+    best = -np.sort(-scores)
+    assert (best[:, 0] > CALIBRATION.search_threshold(best, people, 0.01)).mean() <= 0.01
+    if people <= 50:
+        rivals = -np.sort(-scores[:, 1:])
+        assert (scores[:, 0] > CALIBRATION.verify_threshold(rivals, people, 0.001)).mean() <= 0.001
+
+
+def test_more_evidence_is_less_strict_and_a_larger_gallery_more():
+    def threshold(people):
+        return CALIBRATION.search_threshold(
+            -np.sort(-strangers(200, people, 0)), people, 0.01
+        ).mean()
+
+    assert threshold(1) > threshold(3) > threshold(30) < threshold(20_000)
+
+
+def test_a_fit_recovers_the_spread_under_each_probes_own_level():
+    levels = np.random.default_rng(0).normal(0, 0.05, (20_000, 1))
+    fitted = Calibration.fit(np.tanh(np.arctanh(strangers(20_000, 19, 0)) + levels))
+    assert (fitted.level, fitted.spread) == pytest.approx((0.02, 0.1), abs=0.003)
+
+
+@pytest.mark.parametrize("dimensions", [8, 100, 256, 4096])
+def test_stored_cosines_are_close_to_exact_ones(dimensions):
+    rows = np.random.default_rng(0).normal(size=(7, dimensions))
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    means = np.array([rows[:3].sum(axis=0), rows[3]])
+    expected = means @ rows[4:].T / np.linalg.norm(means, axis=1, keepdims=True)
+    scores = Probes(quantise(rows[4:])).cosines(person_rows(quantise(rows[:4]), [3, 1]))
+    np.testing.assert_allclose(scores, expected, atol=0.006)
