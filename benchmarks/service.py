@@ -91,9 +91,8 @@ def main(scratch: Path, requests: int = 20_000) -> None:
         finally:
             server.terminate()
     with earmark.Gallery.open() as gallery:
-        print(
-            f"{gallery.people} of {requests // ENROL_EVERY} enrolments kept; intact: {bool(gallery.audit())}"
-        )
+        assert gallery.audit()
+        print(f"{gallery.people} of {requests // ENROL_EVERY} enrolments were kept")
 
 
 if __name__ == "__main__":

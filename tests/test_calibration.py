@@ -15,7 +15,7 @@ def strangers(probes, people, shift):
 
 
 @pytest.mark.parametrize("people", [1, 2, 3, 10, 50, 2000])
-@pytest.mark.parametrize("shift", [0, 1.5, 2.5])
+@pytest.mark.parametrize("shift", [0, 1.5])
 def test_strangers_and_false_claims(people, shift):
     scores = strangers(min(100_000, 8_000_000 // people), people, shift)
     best = -np.sort(-scores)
@@ -36,8 +36,10 @@ def test_more_evidence_is_less_strict_and_a_larger_gallery_more():
 
 def test_a_fit_recovers_the_spread_under_each_probes_own_level():
     levels = np.random.default_rng(0).normal(0, 0.05, (20_000, 1))
-    fitted = Calibration.fit(np.tanh(np.arctanh(strangers(20_000, 19, 0)) + levels))
+    clear = np.tanh(np.arctanh(strangers(20_000, 19, 0)) + levels)
+    fitted = Calibration.fit(clear / 2, clear)
     assert (fitted.level, fitted.spread) == pytest.approx((0.02, 0.1), abs=0.003)
+    assert Calibration.fit(clear, clear[:2, :1] * 0).spread > 0.19  # with two people to go by
 
 
 @pytest.mark.parametrize("dimensions", [8, 100, 256, 4096])

@@ -191,12 +191,13 @@ def test_search_is_exact_across_many_segments(small, monkeypatch):
         np.testing.assert_allclose(found, np.sort(own)[::-1][:30], atol=0.005)
     assert small.search(probes[7], top=30) == small.search(probes, top=30)[7:8]
     assert small.search(probes[:0]) == []
+    assert small.search(probes) == reopened(small).search(probes)  # on threads, and streamed
 
 
 def test_subjects_can_be_searched_and_paged(small):
     small.enroll_templates(["Zoë P1"], random_templates(1))
     assert small.subjects(after="p2", limit=2) == {"p3": 3, "p4": 3}
-    assert list(small.subjects(containing="p1")) == ["Zoë P1", "p1"]
+    assert list(small.subjects(containing="p1")) == ["p1", "Zoë P1"]
 
 
 def test_one_person_has_a_limit_of_photos(small, monkeypatch):

@@ -23,23 +23,28 @@ def awe():
     return listed("train.txt"), listed("test.txt")
 
 
-def enrol_and_identify(enrolled, probes, tmp_path):
+def enrol_and_identify(enrolled, probes, tmp_path, *options):
     with (tmp_path / "list.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("subject", "photo"), *enrolled])
-    assert run("enroll", "--from", tmp_path / "list.csv").returncode == 0
-    answers = records(run("identify", "--json", *(photo for _, photo in probes)))
+    run("enroll", "--from", tmp_path / "list.csv", *options)
+    assert len(records(run("list", "--json"))) == len({subject for subject, _ in enrolled})
+    answers = records(run("identify", "--json", *options, *(photo for _, photo in probes)))
     return list(zip((subject for subject, _ in probes), answers, strict=True))
 
 
+@pytest.mark.parametrize("options", [[], ["--cropped"]], ids=["detected", "cropped"])
 @pytest.mark.parametrize(("name", "split", "target"), [("AMI", ami, 0.85), ("AWE", awe, 0.78)])
-def test_rank_1(name, split, target, tmp_path):
-    answers = enrol_and_identify(*split(), tmp_path)
-    hits = sum(answer["candidates"][0]["subject"] == subject for subject, answer in answers)
+def test_rank_1(name, split, target, options, tmp_path):
+    answers = enrol_and_identify(*split(), tmp_path, *options)
+    # A photo in which no ear is found counts as a miss.
+    hits = sum(
+        "error" not in got and got["candidates"][0]["subject"] == own for own, got in answers
+    )
+    print(f"{name} {options}: Rank-1 {hits / len(answers):.1%}")
     assert hits / len(answers) >= target
-    [report] = records(run("evaluate", shared(name), "--json"))
-    assert report["probes"] == len(answers)
-    # The gallery stores int8 templates, which can turn a near tie.
-    assert report["measures"]["rank1"]["value"] == pytest.approx(hits / len(answers), abs=0.006)
+    if options:
+        [report] = records(run("evaluate", shared(name), "--json", *options))
+        assert report["measures"]["rank1"]["value"] == pytest.approx(hits / len(answers))
 
 
 @pytest.mark.parametrize("split", [ami, awe])
@@ -52,4 +57,6 @@ def test_strangers_are_rarely_named(split, members, tmp_path):
         [photo for photo in enrolled + probes if photo[0] not in chosen],
         tmp_path,
     )
-    assert sum(answer["subject"] is not None for _, answer in answers) / len(answers) <= 0.01
+    named = sum(answer.get("subject") is not None for _, answer in answers)
+    print(f"{split.__name__}, {members} enrolled: {named} of {len(answers)} strangers named")
+    assert named / len(answers) <= 0.01

@@ -10,7 +10,7 @@ MAX_CONSENT_LENGTH = 500
 # Direction marks and zero-width spaces ride along when text is pasted. The joiners U+200C and
 # U+200D stay, as Persian and Indic scripts spell with them.
 _INVISIBLE = re.compile("[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
-_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffd]")  # U+FFFD: a lost letter
 
 
 def clean_name(name: str) -> str:

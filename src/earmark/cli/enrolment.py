@@ -49,7 +49,6 @@ def enroll(
     added: Counter[str] = Counter()
     repeats = 0
     with Terminal(as_json).command() as terminal, Gallery.open(folder, create=True) as gallery:
-        was_empty = not gallery.people
         write = partial(gallery.enroll_many, consent=consent, cropped=cropped, force=force)
         outcomes = _in_writes(write, entries)
         for _, outcome in zip(terminal.track(entries, "Enrolling"), outcomes, strict=True):
@@ -61,9 +60,6 @@ def enroll(
             repeats += not outcome.added
         if not as_json:
             say(_summary(+added, repeats, len(entries) - added.total() - repeats))
-        if was_empty and added.total():
-            warn(f"The gallery is in {gallery.location}, and its keys in {gallery.home}")
-            warn("It cannot be read without them. Back up both with: earmark backup FILE")
 
 
 def _entries(subject: str | None, photos: list[str] | None, source: Path | None) -> Sequence[Entry]:

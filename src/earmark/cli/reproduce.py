@@ -1,6 +1,7 @@
 """The `reproduce` commands."""
 
 import json
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +26,7 @@ def tampering(
     """EARNet's Table 3: Rank-1 before and after tampering, with and without protection."""
     from earmark.experiments.tampering import plot, table, tampering
 
+    logging.getLogger("earmark.advice").disabled = True  # a scratch gallery needs no backup
     loaded, results = Model.load(model), []
     with Terminal().command() as terminal:
         for folder in data:

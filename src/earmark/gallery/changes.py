@@ -19,8 +19,8 @@ from earmark.subjects import name_key
 MAX_TEMPLATES_A_PERSON = 5000
 
 
-def enrolment(offered: Sequence[Enroll], index: Index) -> tuple[Change, list[bool]]:
-    """Also says, for each enrolment, whether its person lacked that picture."""
+def enrolment(offered: Sequence[Enroll], index: Index) -> tuple[Change, tuple[int, list[bool]]]:
+    """Also says how many people there were, and for each picture whether its person lacked it."""
     keys = [name_key(event.subject) for event in offered]
     places = defaultdict(list)
     for place, key in enumerate(keys):
@@ -41,7 +41,7 @@ def enrolment(offered: Sequence[Enroll], index: Index) -> tuple[Change, list[boo
         if key not in members:
             members[key] = known.get(key) or Member(event.subject, [])
         members[key].entries.append(entry)
-    return Change(entries, members), added
+    return Change(entries, members), (index.people, added)
 
 
 def erasure(name: str, index: Index) -> tuple[Change, Erasure]:

@@ -1,6 +1,7 @@
 """The public face of a gallery: enrolling, recognising and erasing people."""
 
 import heapq
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -23,6 +24,7 @@ from earmark.recognition.model import Ear, Model
 from earmark.recognition.templates import Rows, checked_templates, quantise
 from earmark.subjects import clean_consent, clean_name, name_key
 
+advice = logging.getLogger("earmark.advice")
 _PHOTOS_A_SEARCH = 32
 
 
@@ -53,17 +55,18 @@ class Gallery(ProtectedGallery):
     def subjects(
         self, *, containing: str = "", after: str = "", limit: int | None = None
     ) -> dict[str, int]:
-        """Names and their numbers of templates, in name order. `containing` ignores case."""
-        sought = name_key(containing).casefold()
+        """Names and their numbers of templates, in name order. Case counts only in a tie."""
+        sought, start = name_key(containing).casefold(), (name_key(after).casefold(), after)
 
         def listed(index: Index) -> dict[str, int]:
             everyone = (
-                person
+                (folded, name, count)
                 for segment in index.scan()
-                for person in zip(segment.names(), segment.counts.tolist(), strict=True)
-                if person[0] > after and (not sought or sought in name_key(person[0]).casefold())
+                for name, count in zip(segment.names(), segment.counts.tolist(), strict=True)
+                if sought in (folded := name_key(name).casefold()) and (folded, name) > start
             )
-            return dict(heapq.nsmallest(index.people if limit is None else limit, everyone))
+            first = heapq.nsmallest(index.people if limit is None else limit, everyone)
+            return {name: count for _, name, count in first}
 
         return self._read(listed)
 
@@ -168,7 +171,11 @@ class Gallery(ProtectedGallery):
         offered = [
             Enroll(name, row.tobytes(), consent) for name, row in zip(names, rows, strict=True)
         ]
-        return self._write(partial(enrolment, offered))
+        people, added = self._write(partial(enrolment, offered))
+        if any(added) and not people:
+            advice.warning("The gallery is in %s, and its keys in %s", self.location, self.home)
+            advice.warning("It cannot be read without them. Back up both with: earmark backup FILE")
+        return added
 
 
 def _named(subject: str, ear: Ear | PhotoError, force: bool) -> tuple[str, Ear] | PhotoError:

@@ -1,7 +1,9 @@
 """Writing a whole copy of a gallery from rows that have been verified."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from earmark.errors import IntegrityError
 from earmark.gallery.index import Index
 from earmark.gallery.inspection import part_of
 from earmark.gallery.sealing import Row, Sealer
@@ -32,7 +34,9 @@ def holds_another_gallery(copy: Store, keys: Keys) -> bool:
     if origin == keys.origin or not origin.startswith("earmark/"):
         return False
     # A flipped bit in the origin does not make it another gallery.
-    return not any(map(keys.sealer.open_row, copy.rows(0, 16)))
+    with suppress(IntegrityError):
+        return not any(map(keys.sealer.open_row, copy.rows(0, 16)))
+    return False
 
 
 def _fold(rows: Sequence[Row], sealer: Sealer) -> tuple[Policy, dict[str, Member]]:

@@ -1,13 +1,22 @@
 """Exact search: every probe against every enrolled person."""
 
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 
 from earmark.gallery.index import Index
 from earmark.gallery.results import Candidate, Identification
+from earmark.gallery.segments import Segment
 from earmark.recognition.calibration import RIVALS, Calibration
-from earmark.recognition.templates import Probes, Rows
+from earmark.recognition.templates import Probes, Rows, Scores
 
 _PROBES_AT_ONCE = 1024
+_WORTH_THREADS = 100_000  # scores
+
+Contenders = tuple[bytes, np.ndarray, np.ndarray, Scores]  # a segment's roll, rows, probes, scores
 
 
 def identify_rows(
@@ -47,25 +56,45 @@ def _best_people(index: Index, probes: Rows, top: int) -> list[list[Candidate]]:
 
 
 def _search(index: Index, probes: Probes, top: int) -> list[list[Candidate]]:
-    leaders = np.empty((0, probes.count), np.float32)
-    floor = np.full(probes.count, -np.inf, np.float32)  # each probe's top-th score so far
-    contenders = []
-    for segment in index.scan():
-        scores = probes.cosines(segment.rows, segment.inverses)
-        rows = np.flatnonzero((scores >= floor).any(axis=1))
-        if len(rows):
-            scores = scores[rows]
-            leaders = np.concatenate([leaders, scores])
-            if len(leaders) >= top:
-                leaders = np.partition(leaders, -top, axis=0)[-top:]
-                floor = leaders[0]
-            at, probe = np.nonzero(scores >= floor)
-            contenders.append((segment.roll, rows[at], probe, scores[at, probe]))
+    if index.resident and index.people * probes.count > _WORTH_THREADS:
+        segments, threads = list(index.scan()), os.cpu_count() or 1
+        with ThreadPoolExecutor(threads) as pool:
+            shares = [segments[thread::threads] for thread in range(threads)]
+            scans = list(pool.map(partial(_scan, probes, top), shares))
+    else:
+        scans = [_scan(probes, top, index.scan())]
+    _, floor = _leading(np.concatenate([leaders for leaders, _ in scans]), top)
 
     found: list[list[tuple[float, str]]] = [[] for _ in range(probes.count)]
-    for roll, rows, probe, scores in contenders:
+    for roll, rows, probe, scores in (block for _, blocks in scans for block in blocks):
         if (final := scores >= floor[probe]).any():
-            names = roll.split(b"\n")
-            for row, asker, score in zip(rows[final], probe[final], scores[final], strict=True):
-                found[asker].append((-min(float(score), 1.0), names[row].decode()))
+            ends = np.flatnonzero(np.frombuffer(b"\n%b\n" % roll, np.uint8) == ord("\n"))
+            rows = rows[final]
+            finalists = (ends[rows], ends[rows + 1] - 1, probe[final], scores[final].clip(max=1))
+            for start, stop, asker, score in zip(
+                *(part.tolist() for part in finalists), strict=True
+            ):
+                found[asker].append((-score, roll[start:stop].decode()))
     return [[Candidate(name, -score) for score, name in sorted(own)[:top]] for own in found]
+
+
+def _scan(probes: Probes, top: int, segments: Iterable[Segment]) -> tuple[Scores, list[Contenders]]:
+    leaders, floor = _leading(np.empty((0, probes.count), np.float32), top)
+    contenders = []
+    for segment in segments:
+        scores = probes.cosines(segment.rows, segment.inverses)
+        if (high := scores >= floor).any():
+            rows = np.flatnonzero(high.any(axis=1))
+            scores = scores[rows]
+            leaders, floor = _leading(np.concatenate([leaders, scores]), top)
+            at, probe = np.nonzero(scores >= floor)
+            contenders.append((segment.roll, rows[at], probe, scores[at, probe]))
+    return leaders, contenders
+
+
+def _leading(scores: Scores, top: int) -> tuple[Scores, Scores]:
+    """Each probe's `top` best scores, and the least that another needs to join them."""
+    if len(scores) < top:
+        return scores, np.full(scores.shape[1], -np.inf, np.float32)
+    leaders = np.partition(scores, -top, axis=0)[-top:]
+    return leaders, leaders[0]

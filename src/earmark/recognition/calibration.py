@@ -18,7 +18,8 @@ VERIFY_RATE = 0.001
 RIVALS = 20  # few, so that they come from the probe's own camera even in a mixed gallery
 
 # With nobody else enrolled, the level is assumed to be this many spreads above validation's.
-_CAMERA_ALLOWANCE = 3.0
+# Drawn ears, which share one pose, light and style, are 1.8 above.
+_CAMERA_ALLOWANCE = 2.0
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf
@@ -30,15 +31,15 @@ class Calibration:
     spread: float
 
     @classmethod
-    def fit(cls, impostors: NDArray[np.floating]) -> Self:
-        """From cosines shaped (probes, other people). The tail is matched, as it alone decides."""
-        scores = _fisher(impostors)
-        level, offsets = scores.mean(), scores - scores.mean(axis=1, keepdims=True)
-        others = impostors.shape[1]
-        if others < 5:  # too few for each probe to show its own level
-            offsets, others = scores - level, scores.size
-        tail = np.quantile(offsets, 1 - VERIFY_RATE) / _quantile(1 - VERIFY_RATE)
-        return cls(float(level), float(max(tail, offsets.std()) * (others / (others - 1)) ** 0.5))
+    def fit(cls, photos: NDArray[np.floating], people: NDArray[np.floating]) -> Self:
+        """From the cosines of photos, and of people's mean templates, with each other person.
+
+        A poor photo's noise dilutes its likeness to everyone. A mean stands in for a perfect
+        photo, on which look-alikes score highest, and the worse case is taken.
+        """
+        level, spread = np.max([_level_and_spread(photos), _level_and_spread(people)], axis=0)
+        doubt = (people.size / 2) ** -0.5  # few pairs of people may include no look-alikes
+        return cls(float(level), float(spread * (1 + doubt)))
 
     def verify_threshold(
         self, rivals: NDArray[np.floating], people: int, rate: float
@@ -63,6 +64,16 @@ class Calibration:
 
 def evidence(score: float, threshold: float) -> str:
     return f"(score {score:.2f}, needs {threshold:.2f})"
+
+
+def _level_and_spread(impostors: NDArray[np.floating]) -> tuple[float, float]:
+    """Takes (probes, other people). The tail is matched, as it alone decides."""
+    scores, others = _fisher(impostors), impostors.shape[1]
+    offsets = scores - scores.mean(axis=1, keepdims=True)
+    if others < 5:  # too few for each probe to show its own level
+        offsets, others = scores - scores.mean(), scores.size
+    tail = np.quantile(offsets, 1 - VERIFY_RATE) / _quantile(1 - VERIFY_RATE)
+    return float(scores.mean()), float(max(tail, offsets.std()) * (others / (others - 1)) ** 0.5)
 
 
 def _fisher(cosines: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -43,9 +43,11 @@ def detections(
     """Best first. `cells` holds a score and corners, as shares of a photo of this size."""
     cells = cells[np.argsort(-cells[:, 0], stable=True)]
     cells = cells[cells[:, 0] >= threshold / 2]  # the weaker ones only help to place a box
+    cells[:, 1:] = cells[:, 1:].clip(0, 1)
+    cells = cells[(cells[:, 3:] > cells[:, 1:3]).all(axis=1)]
     found: list[Detection] = []
     while len(cells) and cells[0, 0] >= threshold and len(found) < _MOST_EARS:
-        corners = cells[:, 1:].clip(0, 1)
+        corners = cells[:, 1:]
         areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
         shared = np.minimum(corners[:, 2:], corners[0, 2:]) - np.maximum(
             corners[:, :2], corners[0, :2]

@@ -1,6 +1,7 @@
 """How well a network does on the photos that it does not train on."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -14,11 +15,9 @@ from earmark.evaluation.splits import Protocol, by_subject
 from earmark.networks.templates import TemplateNetwork
 from earmark.progress import Progress
 from earmark.recognition.calibration import Calibration
-from earmark.recognition.templates import Probes, person_rows, quantise
+from earmark.recognition.templates import Probes, Rows, person_rows, quantise
 from earmark.training.data import LabelledCrops, Split, load_crops, thin
 from earmark.training.recipe import Recipe
-
-_ENROLMENTS, _PHOTOS_ENROLLED = 10, 5
 
 
 @torch.no_grad()
@@ -52,20 +51,16 @@ class Validation:
         return [Templates(templates_of(embedder, part.crops), part.subjects) for part in parts]
 
     def calibrate(self, embedder: nn.Module) -> Calibration:
-        """From strangers' scores: each probe against everyone else, enrolled with a few photos."""
-        probes, *references = self.templates(embedder)
-        enrolled = references[0] if references else probes
-        names, rng = np.unique(enrolled.subjects), np.random.default_rng(0)
-        rounds = []
-        for _ in range(_ENROLMENTS):
-            own = [np.flatnonzero(enrolled.subjects == name) for name in names]
-            drawn = [rng.permutation(rows)[:_PHOTOS_ENROLLED] for rows in own]
-            people = person_rows(quantise(enrolled.rows[np.concatenate(drawn)]), [*map(len, drawn)])
-            scores = Probes(people).cosines(quantise(probes.rows))
-            strangers = probes.subjects[:, None] != names
-            known = ~strangers.all(axis=1)
-            rounds.append(scores[known][strangers[known]].reshape(-1, len(names) - 1))
-        return Calibration.fit(np.concatenate(rounds))
+        photos = reduce(Templates.joined, self.templates(embedder))
+        names, person, counts = np.unique(photos.subjects, return_inverse=True, return_counts=True)
+        rows = quantise(photos.rows)
+        people = person_rows(rows[np.argsort(person, stable=True)], counts.tolist())
+
+        def strangers(probes: Rows, own: np.ndarray) -> np.ndarray:
+            others = own[:, None] != np.arange(len(names))
+            return Probes(people).cosines(probes)[others].reshape(len(probes), -1)
+
+        return Calibration.fit(strangers(rows, person), strangers(people, np.arange(len(names))))
 
     def error(self, embedder: nn.Module) -> float:
         return count_pairs(*self.templates(embedder)).curve().equal_error_rate()

@@ -36,7 +36,7 @@ function row({ subject, templates }) {
 
 async function remove(subject) {
   const detail = "Their name and templates will be removed for good.";
-  if (!(await ask(`Erase ${subject}?`, detail, "Erase"))) return;
+  if (!(await ask(`Erase ${subject}?`, detail, "Erase", "danger"))) return;
   const { receipt } = await call("DELETE", `${subjectPath(subject)}?receipt=true`);
   const save = element("button", {}, "Download the receipt");
   save.onclick = () => download("erasure-receipt.json", receipt);

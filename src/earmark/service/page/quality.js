@@ -5,7 +5,8 @@ import { element } from "./ui.js";
 export function earPicture(source, [x, y, width, height]) {
   const canvas = element("canvas", { width: 72, height: 96 });
   const margins = [x - width / 8, y - height / 12, width * 1.25, (height * 7) / 6];
-  canvas.getContext("2d").drawImage(source, ...margins, 0, 0, 72, 96);
+  const pen = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
+  pen.drawImage(source, ...margins, 0, 0, 72, 96);
   return canvas;
 }
 
@@ -27,5 +28,5 @@ export function advise(source, boxes) {
   const edges = Array.from(green.slice(2), (level, at) => Math.abs(level + green[at] - 2 * green[at + 1]))
     .filter((_, at) => at % 72 < 70)
     .sort((a, b) => b - a);
-  return edges[100] < 0.04 * light ? "The picture is blurred. Hold still." : null;
+  return edges[100] < 0.09 * light ? "The picture is blurred. Hold still." : null;
 }

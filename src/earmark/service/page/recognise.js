@@ -5,6 +5,7 @@ import * as camera from "./camera.js";
 import { $, attempt, notice, show } from "./ui.js";
 
 const view = $("#recognise");
+let fading;
 
 async function decide(file) {
   const claim = $("#claim").value.trim();
@@ -23,14 +24,19 @@ async function decide(file) {
 export const receive = (files) =>
   attempt(view, async () => {
     const decisions = [];
-    show(view); // the last person's name must not stand beside the next person
+    enter();
     for (const file of files) {
       decisions.push(await decide(file));
       show(view, ...decisions);
     }
+    if (camera.isOn()) fading = setTimeout(enter, 15_000);
   });
 
-export const enter = () => show(view);
+// The last person's name must not stand beside the next person.
+export function enter() {
+  clearTimeout(fading);
+  show(view);
+}
 
 view.onsubmit = async (event) => {
   event.preventDefault();

@@ -37,11 +37,11 @@ export async function attempt(view, action) {
   }
 }
 
-export function ask(title, detail, verb) {
+export function ask(title, detail, verb, tone = "") {
   const dialog = $("#question");
   $("h2", dialog).textContent = title;
   $("p", dialog).textContent = detail;
-  $("[value=yes]", dialog).textContent = verb;
+  Object.assign($("[value=yes]", dialog), { textContent: verb, className: `primary ${tone}` });
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((answer) => (dialog.onclose = () => answer(dialog.returnValue === "yes")));

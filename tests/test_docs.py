@@ -1,0 +1,44 @@
+"""The manual's examples run as they are written, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from servers import funded_key
+from support import EARMARK, ROOT
+
+from earmark.drawings import draw_ear
+
+
+def example(page, language):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.search(f"```{language}\n(.*?)```", text, re.S)[1]
+
+
+@pytest.fixture
+def desk(tmp_path):
+    for photo, name in enumerate(["ada-1", "ada-2", "visitor"]):
+        draw_ear(0, photo).save(tmp_path / f"{name}.jpg")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_examples(desk, page):
+    printed = subprocess.check_output([sys.executable, "-c", example(page, "python")], cwd=desk)
+    assert printed.startswith(b"ada\n")
+
+
+def test_the_chain_walk_through(desk, anvil):
+    (desk / "chain-key").write_text(f"0x{funded_key(anvil)}\n")
+    script = example("docs/chain.md", "sh").replace("http://127.0.0.1:8545", anvil.url)
+    environment = os.environ | {"PATH": f"{EARMARK.parent}{os.pathsep}{os.environ['PATH']}"}
+    printed = subprocess.check_output(["sh", "-ec", script], cwd=desk, env=environment)
+    assert b"Valid. Signed and anchored" in printed
+
+
+def test_links():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), page
