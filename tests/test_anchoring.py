@@ -68,6 +68,13 @@ def test_the_commands_anchor_unasked_and_show_no_key(small, anvil, tmp_path):
     assert key not in run("anchor", "connect", "--key-file", key).stderr
 
 
+def test_init_can_choose_the_replica_and_the_chain(anvil, tmp_path):
+    environment = os.environ | {"EARMARK_CHAIN_KEY": funded_key(anvil)}
+    made = run("init", "--replica", tmp_path / "disk", "--rpc", anvil.url, env=environment)
+    assert made.returncode == 0 and "Mined      1" in made.stdout
+    assert Gallery.open().replica.parent == tmp_path / "disk"
+
+
 def test_without_a_key_it_names_an_account_to_fund(small, anvil):
     with pytest.raises(ChainError, match=r"needs .* for gas") as refusal:
         small.chain.deploy(anvil.url)

@@ -15,7 +15,7 @@ def strangers(probes, people, shift):
 
 
 @pytest.mark.parametrize("people", [1, 2, 3, 10, 50, 2000])
-@pytest.mark.parametrize("shift", [0, 1.5])
+@pytest.mark.parametrize("shift", [0, 1.5, 2.5])
 def test_strangers_and_false_claims(people, shift):
     scores = strangers(min(100_000, 8_000_000 // people), people, shift)
     best = -np.sort(-scores)

@@ -7,7 +7,7 @@ import typer
 
 from earmark.cli import anchor
 from earmark.cli.options import AsJson, GalleryFolder, ModelFile, Subject
-from earmark.cli.protection import deliver, require_new
+from earmark.cli.protection import STALE_COPIES, deliver, require_new
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import EarmarkError
 from earmark.gallery.gallery import Gallery
@@ -47,7 +47,7 @@ def attach(replica: Replica = None, folder: GalleryFolder = None) -> None:
     """Use a gallery where it has been moved or copied to, or move its replica."""
     with Gallery.attach(folder, replica=replica) as gallery:
         say(f"The gallery is at {gallery.location}, and its replica at {gallery.replica}.")
-    warn("Delete any copy left elsewhere: erasures will not reach it.")
+    warn(STALE_COPIES)
 
 
 def list_subjects(folder: GalleryFolder = None, as_json: AsJson = False) -> None:

@@ -15,6 +15,7 @@ from earmark.files import replace_file
 from earmark.gallery.gallery import Gallery
 from earmark.ledger import receipts
 
+STALE_COPIES = "Delete any copy left in another folder: erasures will not reach it."
 BackupFile = Annotated[Path, typer.Argument(help="The backup's file.")]
 
 
@@ -120,6 +121,7 @@ def restore(
     """Set up a backup's gallery and keys here. The gallery then lives at this location."""
     with Gallery.restore(file, _passphrase(confirm=False), folder, roll_back=roll_back) as gallery:
         say(f"Restored {count(gallery.people, 'person', 'people')} to {gallery.location}.")
+    warn(STALE_COPIES)
 
 
 def rekey(folder: GalleryFolder = None) -> None:

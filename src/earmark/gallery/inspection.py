@@ -92,7 +92,8 @@ def _structure_faults(copy: Store, keys: Keys, tree: Frontier, *, indexed: bool)
     try:
         copy.check()
         if indexed:
-            part, index = "index", Index.open(copy, keys.sealer, tree)
+            part = "index"
+            index = Index.open(copy, keys.sealer, tree)
             expected |= index.part_names
             for _ in index.scan():
                 pass

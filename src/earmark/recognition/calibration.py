@@ -18,8 +18,9 @@ VERIFY_RATE = 0.001
 RIVALS = 20  # few, so that they come from the probe's own camera even in a mixed gallery
 
 # With nobody else enrolled, the level is assumed to be this many spreads above validation's.
-# Drawn ears, which share one pose, light and style, are 1.8 above.
-_CAMERA_ALLOWANCE = 2.0
+# Drawn ears, which share one pose, light and style, are 1.8 above; the rest is for
+# the one or two enrolled people having a common kind of ear.
+_CAMERA_ALLOWANCE = 3.0
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf

@@ -33,6 +33,10 @@ def crop_ear(
 ) -> Crop:
     """The ear, squeezed to the network's size. Without `detect`, the whole photo is the ear."""
     photo = load_photo(source, shortest_side=SPARE * max(height, width))
+    # Blank frames (a lens cap, a dead camera) would all match each other.
+    sample = np.asarray(photo.image.resize((48, 48), Image.Resampling.NEAREST))
+    if np.ptp(sample, axis=(0, 1)).max() < 4:
+        raise NoEarError(photo.name, "the photo is blank")
     box, alone = Box(0, 0, *photo.size), True
     window = np.array(box.corners, float)
     if detect:
@@ -47,11 +51,7 @@ def crop_ear(
             photo = load_photo(source, shortest_side=enough)
     left, top, right, bottom = window / np.tile(photo.size, 2) * np.tile(photo.image.size, 2)
     ear = photo.image.resize((width, height), Image.Resampling.BILINEAR, (left, top, right, bottom))
-    pixels = np.asarray(ear)
-    # Blank frames (a lens cap, a dead camera) would all match each other.
-    if all(band.max() - band.min() < 4 for band in pixels.T):
-        raise NoEarError(photo.name, "the photo is blank")
-    return Crop(photo.name, pixels, box, alone)
+    return Crop(photo.name, np.asarray(ear), box, alone)
 
 
 def _window(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:

@@ -28,5 +28,6 @@ export function advise(source, boxes) {
   const edges = Array.from(green.slice(2), (level, at) => Math.abs(level + green[at] - 2 * green[at + 1]))
     .filter((_, at) => at % 72 < 70)
     .sort((a, b) => b - a);
-  return edges[100] < 0.09 * light ? "The picture is blurred. Hold still." : null;
+  const contrast = Math.hypot(...Array.from(green, (level) => level - light)) / green.length ** 0.5;
+  return edges[100] < 0.27 * contrast ? "The picture is blurred. Hold still." : null;
 }
