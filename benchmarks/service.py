@@ -23,18 +23,17 @@ def jpeg(person: int) -> bytes:
     return content.getvalue()
 
 
-def library_rate(folder: Path, photos: list[bytes], threads: int) -> float:
+def library_rate(gallery: earmark.Gallery, photos: list[bytes], numbers: range) -> float:
     def visit(number: int) -> object:
         photo = photos[number % len(photos)]
-        return (
-            gallery.identify(photo) if number % ENROL_EVERY else gallery.enroll(f"{number}", photo)
-        )
+        if number % ENROL_EVERY:
+            return gallery.identify(photo)
+        return gallery.enroll(f"{number}", photo)
 
-    with earmark.Gallery.open(folder, create=True) as gallery, ThreadPoolExecutor(threads) as pool:
-        visit(0)
+    with ThreadPoolExecutor(4) as pool:  # half as fast again as one thread, on two cores
         start = time.perf_counter()
-        list(pool.map(visit, range(ROUND)))
-        return ROUND / (time.perf_counter() - start)
+        list(pool.map(visit, numbers))
+        return len(numbers) / (time.perf_counter() - start)
 
 
 async def load(port: int, photos: list[bytes], numbers: range) -> Counter[int]:
@@ -68,22 +67,21 @@ async def load(port: int, photos: list[bytes], numbers: range) -> Counter[int]:
 def main(scratch: Path, requests: int = 20_000) -> None:
     os.environ |= {"EARMARK_HOME": str(scratch), "EARMARK_API_KEY": "load"}
     photos, log = [jpeg(person) for person in range(23)], scratch / "log"
-    rates = {threads: library_rate(scratch / f"{threads}", photos, threads) for threads in (1, 4)}
-    print("library, calls a second by threads:", {n: round(rate) for n, rate in rates.items()})
-
+    twin = earmark.Gallery.open(scratch / "twin", create=True)  # grows in step with the served one
+    twin.identify(photos[0])
     command = [sys.executable, "-m", "earmark", "serve", "--port", "0"]
     with log.open("w") as file, subprocess.Popen(command, stderr=file) as server:
         try:
             while not (ports := re.findall(r"127.0.0.1:(\d+)", log.read_text())):
                 time.sleep(0.1)
             for first in range(0, requests, ROUND):
+                numbers = range(first, first + ROUND)
+                library = library_rate(twin, photos, numbers)
                 start = time.perf_counter()
-                statuses = asyncio.run(load(int(ports[0]), photos, range(first, first + ROUND)))
+                statuses = asyncio.run(load(int(ports[0]), photos, numbers))
                 rate = ROUND / (time.perf_counter() - start)
                 memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.pid)]))
-                share = (
-                    f"{rate:.0f} a second, {rate / max(rates.values()):.0%} of the library's best"
-                )
+                share = f"{rate:.0f} a second, {rate / library:.0%} of the library's"
                 print(
                     f"{first + ROUND:>6}: {share}, {memory // 1000} MB, {dict(statuses)}",
                     flush=True,
