@@ -58,7 +58,7 @@ class Validation:
 
         def strangers(probes: Rows, own: np.ndarray) -> np.ndarray:
             others = own[:, None] != np.arange(len(names))
-            return Probes(people).cosines(probes)[others].reshape(len(probes), -1)
+            return np.reshape(Probes(people).cosines(probes)[others], (len(probes), -1))
 
         return Calibration.fit(strangers(rows, person), strangers(people, np.arange(len(names))))
 
