@@ -1,6 +1,7 @@
 """Crashes, full disks and other writers lose no acknowledged write, and raise no false alarm."""
 
 import errno
+import gc
 import itertools
 import os
 import random
@@ -32,8 +33,12 @@ WRITE_STEPS = [
 
 def in_child(action):
     """Run `action` in a real process of its own, and return its id."""
+    # Freeing an earlier test's network would wait for threads that the child does not have.
+    gc.disable()
     if child := os.fork():
+        gc.enable()
         return child
+    signal.alarm(60)
     status = 1
     try:
         action()
@@ -70,9 +75,8 @@ def survives(step, fault, action):
         action()
         os._exit(0 if next(moments) <= step else 7)  # 7: the fault came, and was survived
 
-    return {0: None, 7: True}.get(
-        os.waitstatus_to_exitcode(os.waitpid(in_child(faulty), 0)[1]), False
-    )
+    status = os.waitstatus_to_exitcode(os.waitpid(in_child(faulty), 0)[1])
+    return {0: None, 7: True, 1: False, -signal.SIGKILL: False}[status]
 
 
 def at_every_step(fault, action, check, *folders):
