@@ -42,12 +42,12 @@ def receipt(log: EventLog, chain: Chain, about: str | int | Erasure) -> str:
             }
         except ChainError as error:
             logger.warning("This receipt can be checked against the public key only: %s.", error)
+    leaves, tree = log.read(lambda index: (leaves_after(index, Frontier()), index.tree))
     # With a chain, prove against the mined root: the log may have grown past it meanwhile.
-    leaves = log.read(lambda index: leaves_after(index, Frontier()))
-    leaves = leaves[: head.size] if head and anchor else leaves
-    return make_receipt(
-        log.trust.keys.sign(Frontier().extended(leaves)), leaves, statements, anchor
-    )
+    if head and anchor and head.size < tree.size:
+        leaves = leaves[: head.size]
+        tree = Frontier().extended(leaves)
+    return make_receipt(log.trust.keys.sign(tree), leaves, statements, anchor)
 
 
 def _statements(index: Index, about: str | int | Erasure) -> dict[int, bytes]:

@@ -15,7 +15,7 @@ from earmark.gallery.store import CHECKPOINT, Store
 from earmark.gallery.trust import Trust
 from earmark.gallery.upkeep import Upkeep, logger
 from earmark.ledger.events import Policy
-from earmark.ledger.merkle import Frontier
+from earmark.ledger.merkle import HASH_BYTES, Frontier
 
 Answer = TypeVar("Answer")
 
@@ -134,7 +134,7 @@ class EventLog:
 def leaves_after(index: Index, known: Frontier) -> list[bytes]:
     """The leaves that follow an earlier state of this log."""
     leaves = index.store.leaves(known.size, index.tree.size)
-    if known.extended(leaves) != index.tree or {len(leaf) for leaf in leaves} - {32}:
+    if known.extended(leaves) != index.tree or {len(leaf) for leaf in leaves} - {HASH_BYTES}:
         raise IntegrityError("the stored leaves do not have the signed root")
     return leaves
 

@@ -3,7 +3,6 @@
 import logging
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from typing import Any
 
 from earmark.errors import IntegrityError
@@ -17,6 +16,7 @@ from earmark.gallery.store import CHECKPOINT, Store
 from earmark.gallery.trust import Trust
 from earmark.ledger.events import Erase, decode
 from earmark.ledger.merkle import Frontier
+from earmark.times import timestamp
 
 logger = logging.getLogger("earmark")
 _REPAIRS_KEPT = 100
@@ -110,6 +110,5 @@ class Upkeep:
             logger.warning("To begin anew, delete the gallery and run `earmark init --start-over`.")
 
     def _record(self, damage: list[Damage]) -> None:
-        time = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        repairs = [{"time": time, "damage": list(map(asdict, damage))}, *self.repairs()]
+        repairs = [{"time": timestamp(), "damage": list(map(asdict, damage))}, *self.repairs()]
         write_record(self.trust.folder / "repairs", repairs[:_REPAIRS_KEPT])

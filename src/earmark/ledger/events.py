@@ -4,11 +4,11 @@ import json
 import struct
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from earmark.errors import GalleryError
+from earmark.times import timestamp
 
 SALT_BYTES = 16
 _LENGTH = struct.Struct(">I")
@@ -79,8 +79,8 @@ def describe(position: int, statement: bytes) -> dict[str, Any]:
     """An event as JSON. An empty statement is an enrolment that was erased."""
     if not statement:
         return {"event": position, "time": None, "kind": "erased"}
-    time = datetime.fromtimestamp(int.from_bytes(unpack(statement)[1]), UTC)
-    record = {"event": position, "time": f"{time:%Y-%m-%dT%H:%M:%SZ}"}
+    time = timestamp(int.from_bytes(unpack(statement)[1]))
+    record = {"event": position, "time": time}
     match event := decode(statement):
         case Enroll(subject, _, consent):
             return record | {"kind": "enroll", "subject": subject, "consent": consent or None}

@@ -1,11 +1,11 @@
 """Prometheus metrics and the request log. Neither holds a name, a photo or a score."""
 
 import logging
-from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from earmark.service.watch import Watch
+from earmark.times import timestamp
 
 request_log = logging.getLogger("earmark.requests")
 
@@ -32,7 +32,7 @@ class Metrics:
         """`route` is the pattern, as the path itself can hold a person's name."""
         self._requests.labels(method, route, status).inc()
         self._seconds.labels(method, route).observe(seconds)
-        now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        now = timestamp()
         request_log.info(
             "%s %s %s %d %.0fms %s", now, method, route, status, 1000 * seconds, caller
         )

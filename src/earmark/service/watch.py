@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any
 
 from earmark.errors import EarmarkError
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.results import Audit
+from earmark.times import timestamp
 
 logger = logging.getLogger("earmark")
 _ROUND_SECONDS = 1.0
@@ -36,7 +36,7 @@ class Watch:
             thread.join()
 
     def audit(self, *, repair: bool) -> Audit:
-        when = {"time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        when = {"time": timestamp()}
         try:
             found = self._auditor.audit(repair=repair)
         except EarmarkError as error:
