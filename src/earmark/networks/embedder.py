@@ -1,4 +1,4 @@
-"""A timm backbone with a neck that projects its features to an embedding."""
+"""A backbone with a neck that projects its features to an embedding."""
 
 from typing import Any
 
@@ -6,32 +6,63 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from earmark.networks.aligner import Aligner, grid_of, placed, sample
+from earmark.networks.dynamic_conv import DynamicConv2d
+
+_IMAGENET = {"mean": timm.data.IMAGENET_DEFAULT_MEAN, "std": timm.data.IMAGENET_DEFAULT_STD}
+
+
+def timm_backbone(name: str, size: tuple[int, int], *, pretrained: bool = False) -> nn.Module:
+    config = timm.get_pretrained_cfg(name)
+    # Transformers size their position tables when they are built.
+    sizing: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
+    return timm.create_model(name, pretrained=pretrained, num_classes=0, **sizing)
+
 
 class Embedder(nn.Module):
-    """Maps RGB images in [0, 1], shaped (batch, 3, height, width), to raw embeddings."""
+    """Maps RGB views in [0, 1], shaped (batch, 3, height, width), to raw embeddings.
+
+    With no `dimensions` it has no neck, and the backbone's features are the embedding.
+    """
 
     mean: Tensor
     std: Tensor
 
     def __init__(
-        self, backbone: str, size: tuple[int, int], dimensions: int, *, pretrained: bool = False
+        self,
+        backbone: nn.Module,
+        size: tuple[int, int],
+        dimensions: int | None,
+        aligner: Aligner | None = None,
     ) -> None:
         super().__init__()
-        config = timm.get_pretrained_cfg(backbone)
-        # Transformers size their position tables when they are built.
-        sizing: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
-        self.backbone = timm.create_model(backbone, pretrained=pretrained, num_classes=0, **sizing)
-        statistics = vars(self.backbone)["pretrained_cfg"]
+        self.backbone, self.size, self.aligner = backbone, size, aligner
+        statistics = vars(backbone).get("pretrained_cfg", _IMAGENET)
         self.register_buffer("mean", torch.tensor(statistics["mean"]).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(statistics["std"]).view(3, 1, 1))
         with torch.no_grad():
-            features = self.backbone.eval()(torch.zeros(1, 3, *size)).shape[1]
-        self.neck = nn.Sequential(
-            nn.BatchNorm1d(features),
-            nn.Linear(features, dimensions, bias=False),
-            nn.BatchNorm1d(dimensions),
-        )
+            features = backbone.eval()(torch.zeros(1, 3, *size)).shape[1]
+        self.dimensions = dimensions or features
+        self.neck = nn.Sequential()
+        if dimensions:
+            self.neck = nn.Sequential(
+                nn.BatchNorm1d(features),
+                nn.Linear(features, dimensions, bias=False),
+                nn.BatchNorm1d(dimensions),
+            )
         self.train()
+
+    def view(self, crops: Tensor) -> Tensor:
+        """What the backbone is to see of each crop."""
+        if self.aligner is None:
+            return crops
+        return sample(crops, placed(grid_of(self.size, crops.device), self.aligner(crops)))
+
+    def schedule(self, progress: float) -> None:
+        """Prepare the layers that change over a training run for the share `progress` of it."""
+        for module in self.modules():
+            if isinstance(module, DynamicConv2d):
+                module.anneal(progress)
 
     def standardised(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.std

@@ -20,6 +20,9 @@ class Whitened(nn.Module):
         self.register_buffer("centre", torch.empty(0))
         self.register_buffer("projection", torch.empty(0))
 
+    def view(self, images: Tensor) -> Tensor:
+        return self.embedder.view(images)
+
     def features(self, images: Tensor) -> list[Tensor]:
         """The pooled output and, if timm offers them, both halves of the last two stages."""
         backbone: Any = self.embedder.backbone
