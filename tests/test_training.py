@@ -1,6 +1,8 @@
 import json
 import math
+import re
 import subprocess
+import sys
 import time
 from dataclasses import replace
 
@@ -8,23 +10,24 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from support import EARMARK, ROOT, records, run
+from support import EARMARK, ROOT, free_port, records, run
 
 import earmark
 from earmark.drawings import draw_portrait
 from earmark.evaluation.datasets import read_dataset
-from earmark.networks import Embedder
+from earmark.networks.aligner import sample
 from earmark.networks.templates import TemplateNetwork
 from earmark.progress import SILENT
 from earmark.recognition.crops import crop_ear
-from earmark.training.augment import augment
+from earmark.training.augment import poses, spoil
+from earmark.training.classification import Classification
 from earmark.training.data import load_crops, split_for_training
 from earmark.training.detection.run import train_detector
 from earmark.training.export import to_onnx
 from earmark.training.heads import MarginHead
 from earmark.training.recipe import Recipe, parse_settings
+from earmark.training.reloading import reload
 from earmark.training.run import train
-from earmark.training.trainer import section
 from earmark.training.validation import templates_of
 from earmark.training.whitening import discriminant, whiten
 
@@ -56,12 +59,11 @@ def test_a_run_learns_and_saves_its_config(finished):
 
 def test_the_bundle_matches_pytorch_at_any_batch_size(finished, people):
     photos = sorted(people.glob("*/*.png"))[:11]
-    embedder = Embedder("test_resnet", (48, 32), 16)
-    embedder.load_state_dict(section(checkpoint(finished), "best"))
+    embedder = reload(finished).embedder
     training = load_crops(read_dataset(people).photos, (60, 40), SILENT)
     crops = torch.from_numpy(np.stack([crop_ear(photo, 48, 32).pixels for photo in photos]))
     bundle = earmark.Model.load(finished / "model.earmark").bundle
-    for network in (embedder, whiten(embedder, training, Recipe(**TINY), SILENT)):
+    for network in (embedder, whiten(Classification(embedder, training, Recipe(**TINY)), SILENT)):
         graph = to_onnx(TemplateNetwork(network), crops)
         exported = earmark.Model(replace(bundle, embedder=graph).pack()).embed(photos, cropped=True)
         np.testing.assert_allclose(exported, templates_of(network, crops), atol=1e-4)
@@ -109,6 +111,18 @@ def test_a_killed_run_resumes_to_the_same_weights(finished, people, tmp_path):
     torch.testing.assert_close(checkpoint(tmp_path), checkpoint(finished), rtol=0, atol=0)
 
 
+def test_two_processes_train_one_network(finished, people, tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--master-addr=127.0.0.1", f"--master-port={free_port()}", "-m", "earmark"]
+    arguments = ["train", people, "--out", tmp_path, "--device", "cpu", *OPTIONS]
+    done = subprocess.run([*launcher, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    losses = [float(loss) for loss in re.findall(r"loss ([\d.]+)", done.stderr)]
+    assert len(losses) == 40 and np.mean(losses[-10:]) < np.mean(losses[10:20])
+    assert checkpoint(tmp_path)["step"] == checkpoint(finished)["step"]
+    assert earmark.Model.load(tmp_path / "model.earmark").dimensions == 16
+
+
 def test_other_settings_cannot_overwrite_a_run(finished, people):
     with pytest.raises(earmark.InputError, match=r"other settings \(seed\)"):
         train(people, finished, Recipe(**TINY, seed=1))
@@ -154,13 +168,25 @@ def test_the_margin_head_is_cosface():
 
 def test_augmentation_varies_each_image_and_stays_in_range():
     torch.manual_seed(0)
-    images = augment(torch.rand(1, 3, 60, 40).expand(16, -1, -1, -1), (48, 32))
+    images = torch.rand(1, 3, 60, 40).expand(16, -1, -1, -1)
+    images = spoil(sample(images, poses(images, (48, 32), aligned=False)))
     assert images.shape == (16, 3, 48, 32) and images.min() >= 0 and images.max() <= 1
     assert len(images.flatten(1).unique(dim=0)) == 16
 
 
 @pytest.mark.parametrize(
-    "setting", ["epoch=3", "epochs=0", "epochs=many", "head=triplet", "learning_rate=nan", "epochs"]
+    "setting",
+    [
+        "epoch=3",
+        "epochs=0",
+        "epochs=many",
+        "head=triplet",
+        "learning_rate=nan",
+        "epochs",
+        "split=8:2",
+        "frozen=(",
+        "eca_kernel=2",
+    ],
 )
 def test_bad_settings_are_named(setting):
     with pytest.raises(earmark.InputError, match=setting.partition("=")[0]):
@@ -177,5 +203,5 @@ def test_an_unknown_backbone_or_device_is_bad_input(people, tmp_path):
 def test_the_bundled_model_came_from_the_shipped_recipe(model):
     assert (
         model.bundle.config.items()
-        >= (vars(Recipe.load("earvn")) | {"dataset": "EarVN1.0"}).items()
+        >= (vars(Recipe.load("earvn-aligned")) | {"dataset": "EarVN1.0"}).items()
     )

@@ -1,14 +1,24 @@
 """Readers for AMI, AWE, EarVN1.0 and any folder with a subfolder per person."""
 
 import hashlib
+import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from earmark.errors import InputError
 from earmark.folders import LabelledPhoto, photos_in, read_people_folder
 
 _AMI_NAME = re.compile(r"(\d{3})_(back|down|front|left|right|up|zoom)_ear")
+_AWE_GRADES = {
+    "accessories": "accessories",
+    "overlap": "occlusion",
+    "hPitch": "pitch",
+    "hRoll": "roll",
+    "hYaw": "yaw",
+}
 _RESEARCH_ONLY = "Research and non-commercial use only, because of the training data's terms."
 
 
@@ -22,6 +32,11 @@ class Dataset:
     enrolled: frozenset[Path] = frozenset()
     probes: frozenset[Path] = frozenset()
     cropped: bool = False  # known to hold tight crops
+    groups: Mapping[Path, Sequence[str]] = field(default_factory=dict)  # as its makers annotate
+
+    @cached_property
+    def fingerprints(self) -> dict[LabelledPhoto, str]:
+        return {photo: fingerprint(photo.path) for photo in self.photos}
 
 
 def read_dataset(folder: Path) -> Dataset:
@@ -84,4 +99,17 @@ def _read_awe(folder: Path) -> Dataset:
         enrolled=listed("train.txt"),
         probes=listed("test.txt"),
         cropped=True,
+        groups=dict(_awe_groups(folder)),
     )
+
+
+def _awe_groups(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    for file in folder.glob("*/annotations.json"):
+        try:
+            person = json.loads(file.read_bytes())
+            shared = [f"gender: {person['gender']}", f"ethnicity: code {person['ethnicity']}"]
+            for photo in person["data"].values():
+                grades = [f"{name}: grade {abs(photo[key])}" for key, name in _AWE_GRADES.items()]
+                yield file.with_name(photo["file"]), shared + grades
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{file}: not AWE's annotations ({error!r})") from error

@@ -10,10 +10,13 @@ import numpy as np
 
 from earmark.errors import InputError, NoEarError, PhotoError
 from earmark.evaluation.datasets import read_dataset
+from earmark.evaluation.groups import HEADINGS, Group, by_group
 from earmark.evaluation.intervals import Estimate
 from earmark.evaluation.measures import (
     LABELS,
+    PROMISES,
     closed_set_measures,
+    comparison_measures,
     open_set_measures,
     pair_measures,
     prepare_searches,
@@ -37,6 +40,8 @@ class Evaluation:
     enrolled: int
     probes: int
     measures: dict[str, Estimate]
+    promised: dict[str, float]  # the most that some of those measures should be
+    groups: list[Group]
     cmc: list[float]
     pairs: PairCounts
 
@@ -47,9 +52,14 @@ class Evaluation:
             f"{self.people:,} people, {self.enrolled:,} enrolled photos, {self.probes:,} probes."
         )
 
-    def table(self) -> list[tuple[str, str, str]]:
-        """Label, value and 95% interval of each measure."""
-        return [(label, *self.measures[name].percentages()) for name, label in LABELS.items()]
+    def tables(self) -> list[list[tuple[str, ...]]]:
+        """The measures and, if there are any, the groups. Each table starts with its headings."""
+        measures: list[tuple[str, ...]] = [("Measure", "Observed", "95% interval", "Promised")]
+        for name, label in LABELS.items():
+            promise = f"at most {100 * self.promised[name]:g}%" if name in self.promised else ""
+            measures.append((label, *self.measures[name].percentages(), promise))
+        groups = [HEADINGS, *(group.cells() for group in self.groups)]
+        return [measures, groups] if self.groups else [measures]
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "pairs"}
@@ -66,13 +76,14 @@ def evaluate(
 ) -> Evaluation:
     model, dataset, protocol = model or Model.load(), read_dataset(Path(data)), Protocol(protocol)
     trial = plan_trial(dataset, model.bundle, protocol, seed)
-    enrolled, probes = embed_trial(trial, model, cropped or dataset.cropped, progress)
+    enrolled, probes, photos = embed_trial(trial, model, cropped or dataset.cropped, progress)
     if protocol == Protocol.CLOSED_SET:
         pairs = count_pairs(probes, enrolled)  # a pair of two training photos would flatter
     else:
         pairs = count_pairs(enrolled.joined(probes))
     searches = prepare_searches(enrolled, probes, model.bundle.calibration, seed)
     measures, curve = closed_set_measures(searches)
+    measures |= comparison_measures(enrolled, probes, searches)
     return Evaluation(
         dataset=dataset.name,
         protocol=protocol,
@@ -83,6 +94,8 @@ def evaluate(
         enrolled=len(enrolled.rows),
         probes=len(probes.rows),
         measures=measures | pair_measures(pairs, seed) | open_set_measures(searches, seed),
+        promised=PROMISES,
+        groups=by_group(searches, [dataset.groups.get(photo.path, ()) for photo in photos], seed),
         cmc=curve.tolist(),
         pairs=pairs,
     )
@@ -90,30 +103,30 @@ def evaluate(
 
 def embed_trial(
     trial: Trial, model: Model, cropped: bool, progress: Progress
-) -> tuple[Templates, Templates]:
-    """The enrolled templates, and those of the probes whose person is enrolled."""
-    enrolled = _embed(model, trial.enrolled, cropped, progress)
-    probes = _embed(model, trial.probes, cropped, progress)
-    probes = probes.where(np.isin(probes.subjects, enrolled.subjects))
+) -> tuple[Templates, Templates, list[LabelledPhoto]]:
+    """The enrolled templates; those of the probes whose person is enrolled; and those probes."""
+    enrolled, _ = _embed(model, trial.enrolled, cropped, progress)
+    people = set(enrolled.subjects)
+    members = [photo for photo in trial.probes if photo.subject in people]
+    probes, photos = _embed(model, members, cropped, progress)
     if len(set(probes.subjects)) < 2:
         raise InputError("the data set has too few photos: two people must have some to test")
-    return enrolled, probes
+    return enrolled, probes, photos
 
 
 def _embed(
     model: Model, photos: Sequence[LabelledPhoto], cropped: bool, progress: Progress
-) -> Templates:
-    rows, subjects = [], []
+) -> tuple[Templates, list[LabelledPhoto]]:
+    rows = {}
     ears = model.try_ears([photo.path for photo in photos], cropped=cropped)
     for photo, ear in zip(progress.track(photos, "Embedding"), ears, strict=True):
         if isinstance(ear, NoEarError):
             # Leaving it out would flatter the model. A zero template matches nobody.
             progress.note(f"Counted as a miss: {ear}")
-            rows.append(np.zeros(model.dimensions, np.float32))
-            subjects.append(photo.subject)
+            rows[photo] = np.zeros(model.dimensions, np.float32)
         elif isinstance(ear, PhotoError):
             progress.bad_photo(ear)
         else:
-            rows.append(ear.template)
-            subjects.append(photo.subject)
-    return Templates(np.array(rows, np.float32), np.array(subjects, str))
+            rows[photo] = ear.template
+    subjects = np.array([photo.subject for photo in rows], str)
+    return Templates(np.array(list(rows.values()), np.float32), subjects), list(rows)

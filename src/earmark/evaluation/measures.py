@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from earmark.evaluation.metrics import (
     cmc,
     cmc_auc,
     detection_rate,
+    person_scores,
     ranks,
 )
 from earmark.recognition.calibration import RIVALS, SEARCH_RATE, VERIFY_RATE, Calibration
-from earmark.recognition.templates import Probes, person_rows, quantise
 
 LABELS = {
     "rank1": "Rank-1",
@@ -32,6 +33,13 @@ LABELS = {
     "strangers_named": "Defaults: strangers named",
     "true_claims_verified": "Defaults: true claims verified",
     "false_claims_verified": "Defaults: false claims verified",
+    "true_pairs_matched": "Defaults: true pairs matched",
+    "false_pairs_matched": "Defaults: false pairs matched",
+}
+PROMISES = {
+    "strangers_named": SEARCH_RATE,
+    "false_claims_verified": VERIFY_RATE,
+    "false_pairs_matched": VERIFY_RATE,
 }
 
 
@@ -55,12 +63,8 @@ class Searches:
 def prepare_searches(
     enrolled: Templates, probes: Templates, calibration: Calibration, seed: int
 ) -> Searches:
-    names, counts = np.unique(enrolled.subjects, return_counts=True)
-    people = person_rows(
-        quantise(enrolled.rows[np.argsort(enrolled.subjects, stable=True)]), counts.tolist()
-    )
-    scores = Probes(quantise(probes.rows)).cosines(people).T
-    truth = np.searchsorted(names, probes.subjects)
+    scores = person_scores(enrolled, probes.rows)
+    truth = np.searchsorted(np.unique(enrolled.subjects), probes.subjects)
     owners, owner = np.unique(truth, return_inverse=True)
     return Searches(scores, truth, owner, calibration, Bootstrap(len(owners), seed))
 
@@ -90,30 +94,40 @@ def _claim_thresholds(scores: Floats, calibration: Calibration) -> Floats:
     best, thresholds = np.take_along_axis(scores, order, axis=1), np.empty(scores.shape)
     for rank in reversed(range(best.shape[1])):
         rivals = np.delete(best, rank, axis=1)
-        own = calibration.verify_threshold(rivals, scores.shape[1], VERIFY_RATE)[:, None]
+        own = calibration.in_claim(rivals, scores.shape[1]).threshold(VERIFY_RATE)[:, None]
         if rank == best.shape[1] - 1:
             thresholds[:] = own
         np.put_along_axis(thresholds, order[:, [rank]], own, axis=1)
     return thresholds
 
 
-def open_set_measures(searches: Searches, seed: int) -> dict[str, Estimate]:
+class OpenSet(NamedTuple):
+    """Each probe's best scores, less the gallery's threshold: above 0 names somebody."""
+
+    as_member: Floats
+    as_stranger: Floats
+    first: np.ndarray  # whether, as a member, its own person ranked first
+
+
+def open_set(searches: Searches, seed: int) -> OpenSet:
     """Two galleries of half the people each: every probe is a member once and a stranger once."""
     half = np.random.default_rng(seed).permutation(searches.scores.shape[1]) % 2
-    # Best scores, less the gallery's threshold: above 0 names somebody.
     as_member, as_stranger = np.empty((2, len(searches.scores)))
     first = np.empty(len(searches.scores), bool)
     for side in (0, 1):
         rows = np.flatnonzero(half == side)
         scores = searches.scores[:, rows]
-        best = -np.sort(-scores)
-        scores = (
-            scores - searches.calibration.search_threshold(best, len(rows), SEARCH_RATE)[:, None]
-        )
+        strangers = searches.calibration.in_search(-np.sort(-scores), len(rows))
+        scores = scores - strangers.threshold(SEARCH_RATE)[:, None]
         member = half[searches.truth] == side
         as_member[member] = scores[member].max(axis=1)
         as_stranger[~member] = scores[~member].max(axis=1)
         first[member] = ranks(scores[member], np.searchsorted(rows, searches.truth[member])) == 1
+    return OpenSet(as_member, as_stranger, first)
+
+
+def open_set_measures(searches: Searches, seed: int) -> dict[str, Estimate]:
+    as_member, as_stranger, first = open_set(searches, seed)
 
     def found(false_rate: float, draw: Floats) -> float:
         members = np.where(first, as_member, -np.inf)
@@ -126,6 +140,22 @@ def open_set_measures(searches: Searches, seed: int) -> dict[str, Estimate]:
         "members_named": searches.rate(first & (as_member > 0)),
         "members_misnamed": searches.rate(~first & (as_member > 0)),
         "strangers_named": searches.rate(as_stranger > 0),
+    }
+
+
+def comparison_measures(
+    enrolled: Templates, probes: Templates, searches: Searches
+) -> dict[str, Estimate]:
+    """What `compare` decides for each probe beside each enrolled photo."""
+    threshold = searches.calibration.in_comparison().threshold(VERIFY_RATE)
+    true, false = np.empty((2, len(probes.rows)))
+    for subject in np.unique(probes.subjects):
+        own, same = probes.subjects == subject, enrolled.subjects == subject
+        matches = probes.rows[own] @ enrolled.rows.T > threshold
+        true[own], false[own] = matches[:, same].mean(axis=1), matches[:, ~same].mean(axis=1)
+    return {
+        "true_pairs_matched": searches.rate(true),
+        "false_pairs_matched": searches.rate(false, searches.scores.shape[1] - 1),
     }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.errors import InputError
+from earmark.recognition.templates import Probes, person_rows, quantise
 
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
@@ -27,6 +28,13 @@ class Templates(NamedTuple):
         return Templates(
             np.vstack([self.rows, other.rows]), np.append(self.subjects, other.subjects)
         )
+
+
+def person_scores(enrolled: Templates, probes: NDArray[np.float32]) -> Floats:
+    """As a gallery would score them: shaped (probes, people), with the people in name order."""
+    _, counts = np.unique(enrolled.subjects, return_counts=True)
+    rows = quantise(enrolled.rows[np.argsort(enrolled.subjects, stable=True)])
+    return Probes(quantise(probes)).cosines(person_rows(rows, counts.tolist())).T
 
 
 def ranks(scores: Floats, truth: Integers) -> Integers:

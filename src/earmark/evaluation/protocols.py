@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from earmark.errors import InputError
-from earmark.evaluation.datasets import Dataset, fingerprint
+from earmark.evaluation.datasets import Dataset
 from earmark.evaluation.splits import CLOSED_SET_SHARES, Protocol, split_photos
 from earmark.folders import LabelledPhoto
 from earmark.recognition.bundle import Bundle
@@ -18,7 +18,7 @@ class Trial:
 
 def plan_trial(dataset: Dataset, bundle: Bundle, protocol: Protocol, seed: int) -> Trial:
     """No probe is ever a photo that trained the model, chose its checkpoint or calibrated it."""
-    prints = {photo: fingerprint(photo.path) for photo in dataset.photos}
+    prints = dataset.fingerprints
     trained_on, validated_on = set(bundle.trained_on), set(bundle.validated_on)
     trained = [photo for photo in dataset.photos if prints[photo] in trained_on]
     seen = {*trained, *(photo for photo in dataset.photos if prints[photo] in validated_on)}

@@ -30,7 +30,7 @@ _DET_TICKS = (0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8)
 
 def html_report(evaluation: Evaluation) -> str:
     title = escape(f"Earmark on {evaluation.dataset}")
-    rows = "\n".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in evaluation.table())
+    measures, *groups = map(_table, evaluation.tables())
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -40,13 +40,11 @@ def html_report(evaluation: Evaluation) -> str:
 <h1>{title}</h1>
 <p>{escape(evaluation.summary)}</p>
 <main>
-<table>
-<tr><th>Measure</th><th>Value</th><th>95% interval</th></tr>
-{rows}
-</table>
+{measures}
 {_plot("Cumulative match characteristic (CMC)", _draw_cmc, evaluation)}
 {_plot("Detection error trade-off (DET)", _draw_det, evaluation)}
 {_plot("Scores of pairs of photos", _draw_scores, evaluation)}
+{"".join(groups)}
 </main>
 <footer>
 <p>Intervals resample people. Open-set and naming rates enrol half of the people at a time.
@@ -56,6 +54,13 @@ that name somebody.</p>
 </footer>
 </html>
 """
+
+
+def _table(rows: list[tuple[str, ...]]) -> str:
+    def line(cells: tuple[str, ...], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>\n"
+
+    return f"<table>\n{line(rows[0], 'th')}{''.join(line(row, 'td') for row in rows[1:])}</table>"
 
 
 def _plot(title: str, draw: Callable[[Axes, Evaluation], None], evaluation: Evaluation) -> str:

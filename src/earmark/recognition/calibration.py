@@ -7,11 +7,15 @@ level is read, for each probe, from its best scores against the other enrolled p
 
 from dataclasses import dataclass
 from functools import lru_cache
+from math import erfc
+from numbers import Real
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from earmark.errors import InputError
 
 SEARCH_RATE = 0.01
 VERIFY_RATE = 0.001
@@ -24,6 +28,26 @@ _CAMERA_ALLOWANCE = 3.0
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf
+
+
+class Strangers(NamedTuple):
+    """How a stranger's photo would score in each probe's place."""
+
+    levels: NDArray[np.floating]
+    spread: float
+    claims: int = 1
+
+    def threshold(self, rate: float) -> NDArray[np.floating]:
+        thresholds: NDArray[np.floating] = np.tanh(
+            self.levels - self.spread * _quantile(rate / self.claims)
+        )
+        return thresholds
+
+    def rate(self, scores: ArrayLike) -> NDArray[np.floating]:
+        """The share of strangers who would score as high: the inverse of `threshold`."""
+        fisher = np.arctanh(np.asarray(scores, float).clip(-1 + 1e-12, 1 - 1e-12))
+        deviations = (fisher - self.levels) / (self.spread * 2**0.5)
+        return np.minimum([self.claims * erfc(deviation) / 2 for deviation in deviations], 1)
 
 
 @dataclass(frozen=True)
@@ -42,9 +66,7 @@ class Calibration:
         doubt = (people.size / 2) ** -0.5  # few pairs of people may include no look-alikes
         return cls(float(level), float(spread * (1 + doubt)))
 
-    def verify_threshold(
-        self, rivals: NDArray[np.floating], people: int, rate: float
-    ) -> NDArray[np.floating]:
+    def in_claim(self, rivals: NDArray[np.floating], people: int) -> Strangers:
         """`rivals` holds each probe's best cosines, best first, leaving out the claimed person."""
         rivals = rivals[:, :RIVALS]
         levels = _fisher(rivals) - self.spread * _expected_best(rivals.shape[1], people - 1)
@@ -52,19 +74,28 @@ class Calibration:
         weight = _PRIOR_WEIGHT + rivals.shape[1]
         level = (_PRIOR_WEIGHT * prior + levels.sum(axis=1)) / weight
         # The level is itself an estimate, and its variance adds to the score's.
-        spread = self.spread * (1 + rivals.shape[1] / weight**2) ** 0.5
-        thresholds: NDArray[np.floating] = np.tanh(level + spread * _quantile(1 - rate))
-        return thresholds
+        return Strangers(level, self.spread * (1 + rivals.shape[1] / weight**2) ** 0.5)
 
-    def search_threshold(
-        self, best: NDArray[np.floating], people: int, rate: float
-    ) -> NDArray[np.floating]:
+    def in_search(self, best: NDArray[np.floating], people: int) -> Strangers:
         """A search is one claim for each person, so they share its rate."""
-        return self.verify_threshold(best[:, 1:], people, rate / max(people, 1))
+        return self.in_claim(best[:, 1:], people)._replace(claims=max(people, 1))
+
+    def in_comparison(self) -> Strangers:
+        """A claim against a gallery of one photo. With nobody else to go by, it is strict."""
+        return self.in_claim(np.empty((1, 0)), 1)
 
 
-def evidence(score: float, threshold: float) -> str:
-    return f"(score {score:.2f}, needs {threshold:.2f})"
+def checked_rate(rate: float) -> float:
+    if not isinstance(rate, Real) or not 1e-9 <= rate <= 0.5:
+        raise InputError("a false-match rate is a share from 1e-9 to 0.5, such as 0.001 for 0.1%")
+    return float(rate)
+
+
+def evidence(score: float, threshold: float, false_match_rate: float) -> str:
+    odds = 1 / max(false_match_rate, 1e-9)
+    chance = f"1 in {float(f'{odds:.2g}'):,.0f}" if odds >= 2 else "over 1 in 2"
+    chance = "under 1 in a billion" if false_match_rate <= 1e-9 else chance
+    return f"(score {score:.2f}, needs {threshold:.2f}; false-match rate {chance})"
 
 
 def _level_and_spread(impostors: NDArray[np.floating]) -> tuple[float, float]:

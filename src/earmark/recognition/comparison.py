@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
-
 from earmark.photos import PhotoSource
-from earmark.recognition.calibration import VERIFY_RATE, evidence
+from earmark.recognition.calibration import VERIFY_RATE, checked_rate, evidence
 from earmark.recognition.model import Model
 from earmark.recognition.templates import Probes, quantise
 
@@ -18,21 +16,29 @@ class Comparison:
     match: bool
     score: float
     threshold: float
+    false_match_rate: float  # the estimated share of different people who would score as high
 
     def __bool__(self) -> bool:
         return self.match
 
     def __str__(self) -> str:
         answer = "same person" if self.match else "no match"
-        return f"{answer} {evidence(self.score, self.threshold)}"
+        return f"{answer} {evidence(self.score, self.threshold, self.false_match_rate)}"
 
 
 def compare(
-    a: PhotoSource, b: PhotoSource, *, model: Model | None = None, cropped: bool = False
+    a: PhotoSource,
+    b: PhotoSource,
+    *,
+    model: Model | None = None,
+    cropped: bool = False,
+    false_match_rate: float | None = None,
 ) -> Comparison:
-    """A claim against a gallery of one photo. With nobody else to go by, it is strict."""
+    """At most the share `false_match_rate` of pairs of different people match: by default 0.1%."""
+    rate = VERIFY_RATE if false_match_rate is None else checked_rate(false_match_rate)
     model = model or _bundled_model()
     rows = quantise(model.embed([a, b], cropped=cropped))
     score = min(Probes(rows[:1]).cosines(rows[1:]).item(), 1.0)
-    threshold = model.bundle.calibration.verify_threshold(np.empty((1, 0)), 1, VERIFY_RATE).item()
-    return Comparison(score > threshold, score, threshold)
+    strangers = model.bundle.calibration.in_comparison()
+    threshold = strangers.threshold(rate).item()
+    return Comparison(score > threshold, score, threshold, strangers.rate([score]).item())

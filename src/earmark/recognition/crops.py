@@ -1,6 +1,5 @@
 """The one way that a photo becomes a network's input, in training and in recognition."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
 
@@ -9,8 +8,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from earmark.errors import NoEarError
-from earmark.photos import Photo, PhotoSource, load_photo
-from earmark.recognition.detector import CROP_MARGIN, Box, Detection, main_ear
+from earmark.photos import PhotoSource, load_photo
+from earmark.recognition.detector import CROP_MARGIN, Box, Detector, main_ear
+from earmark.recognition.quality import sharpness
 
 # With this many times the pixels to spare, a reduced decode gives the template of a full one.
 SPARE = 3
@@ -23,13 +23,14 @@ class Crop:
     pixels: NDArray[np.uint8]  # (height, width, 3)
     box: Box
     alone: bool  # no other person's ear could be meant
+    sharpness: float
 
 
 def crop_ear(
     source: PhotoSource,
     height: int,
     width: int,
-    detect: Callable[[Photo], list[Detection]] | None = None,
+    detect: Detector | None = None,
 ) -> Crop:
     """The ear, squeezed to the network's size. Without `detect`, the whole photo is the ear."""
     photo = load_photo(source, shortest_side=SPARE * max(height, width))
@@ -51,7 +52,7 @@ def crop_ear(
             photo = load_photo(source, shortest_side=enough)
     left, top, right, bottom = window / np.tile(photo.size, 2) * np.tile(photo.image.size, 2)
     ear = photo.image.resize((width, height), Image.Resampling.BILINEAR, (left, top, right, bottom))
-    return Crop(photo.name, np.asarray(ear), box, alone)
+    return Crop(photo.name, np.asarray(ear), box, alone, sharpness(ear))
 
 
 def _window(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:

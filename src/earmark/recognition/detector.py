@@ -8,6 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from earmark.photos import Photo
+from earmark.recognition.bundle import DetectorPart
+from earmark.recognition.runtime import Graph
+
 # Embedders train on crops that show this much more than the ear, on each side: across, and down.
 CROP_MARGIN = np.array([0.13, 0.08])
 _MOST_EARS = 20
@@ -30,6 +34,15 @@ class Box(NamedTuple):
 class Detection:
     box: Box
     score: float
+
+
+class Detector:
+    def __init__(self, part: DetectorPart) -> None:
+        self._part, self._graph = part, Graph(part.graph)
+
+    def __call__(self, photo: Photo) -> list[Detection]:
+        [cells] = self._graph(square(photo.image, self._part.size)[None])
+        return detections(cells, photo.size, self._part.threshold)
 
 
 def square(image: Image.Image, size: int) -> NDArray[np.uint8]:

@@ -1,9 +1,9 @@
 """A loaded model: photos in, templates out."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
 from itertools import islice
@@ -13,11 +13,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.errors import ModelError, PhotoError
-from earmark.photos import Photo, PhotoSource, as_photos, load_photo
+from earmark.errors import InputError, ModelError, PhotoError
+from earmark.photos import PhotoSource, as_photos, load_photo
 from earmark.recognition.bundle import MAX_BUNDLE_BYTES, Bundle
 from earmark.recognition.crops import SPARE, Crop, crop_ear
-from earmark.recognition.detector import Box, Detection, detections, square
+from earmark.recognition.detector import Box, Detection, Detector
 from earmark.recognition.runtime import Graph
 
 BUNDLED_MODEL = Path(__file__).with_name("bundled.earmark")
@@ -30,6 +30,7 @@ class Ear:
     photo: str
     box: Box
     alone: bool  # no other person's ear could be meant
+    sharpness: float
     template: NDArray[np.float32]
 
 
@@ -40,7 +41,7 @@ class Model:
         self.content = content
         self.bundle = Bundle.unpack(content)
         self.embed_crops = Graph(self.bundle.embedder)
-        self._detector = Graph(self.bundle.detector.graph if self.bundle.detector else b"")
+        self.detector = Detector(self.bundle.detector) if self.bundle.detector else None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
@@ -68,8 +69,10 @@ class Model:
 
     def detect(self, photo: PhotoSource) -> list[Detection]:
         """Every ear in the photo, best first."""
+        if self.detector is None:
+            raise ModelError("this model has no detector; it takes ear crops only")
         side = SPARE * max(self.bundle.height, self.bundle.width)
-        return self._detect(load_photo(photo, shortest_side=side))
+        return self.detector(load_photo(photo, shortest_side=side))
 
     def embed(
         self, photos: PhotoSource | Iterable[PhotoSource], *, cropped: bool = False
@@ -89,13 +92,18 @@ class Model:
                 raise ear
             yield ear
 
+    def fused(self, photos: PhotoSource | Iterable[PhotoSource], *, cropped: bool = False) -> Ear:
+        """The first photo's ear, with the mean template of them all. They show one person."""
+        if not (ears := list(self.ears(photos, cropped=cropped))):
+            raise InputError("at least one photo is needed")
+        total = np.sum([ear.template for ear in ears], axis=0)
+        return replace(ears[0], template=total / np.linalg.norm(total))
+
     def try_ears(
         self, photos: Iterable[PhotoSource], *, cropped: bool = False
     ) -> Iterator[Ear | PhotoError]:
         """One entry per photo, in order; a bad photo gives its error."""
-        crop = partial(
-            self._try_crop, self._detect if self.bundle.detector and not cropped else None
-        )
+        crop = partial(self._try_crop, None if cropped else self.detector)
         if isinstance(photos, list) and len(photos) == 1:
             yield from self._embedded([crop(photos[0])])
             return
@@ -112,20 +120,12 @@ class Model:
         templates = iter(self.embed_crops(np.stack(pixels)) if pixels else ())
         for crop in batch:
             if isinstance(crop, Crop):
-                yield Ear(crop.photo, crop.box, crop.alone, next(templates))
+                yield Ear(crop.photo, crop.box, crop.alone, crop.sharpness, next(templates))
             else:
                 yield crop
 
-    def _try_crop(
-        self, detect: Callable[[Photo], list[Detection]] | None, photo: PhotoSource
-    ) -> Crop | PhotoError:
+    def _try_crop(self, detect: Detector | None, photo: PhotoSource) -> Crop | PhotoError:
         try:
             return crop_ear(photo, self.bundle.height, self.bundle.width, detect)
         except PhotoError as error:
             return error
-
-    def _detect(self, photo: Photo) -> list[Detection]:
-        if (part := self.bundle.detector) is None:
-            raise ModelError("this model has no detector; it takes ear crops only")
-        [cells] = self._detector(square(photo.image, part.size)[None])
-        return detections(cells, photo.size, part.threshold)

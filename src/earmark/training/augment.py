@@ -6,17 +6,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from earmark.networks.aligner import grid_of
+
 _LUMA = (0.299, 0.587, 0.114)
 
 
-def augment(images: Tensor, size: tuple[int, int]) -> Tensor:
-    """Takes and returns float images in [0, 1]; the result has the given height and width."""
-    return relight(_occlude(_warp(images, size)))
+def spoil(images: Tensor) -> Tensor:
+    """Takes and returns float images in [0, 1]."""
+    return relight(_occlude(images))
 
 
 def relight(images: Tensor) -> Tensor:
     """The changes that leave everything where it is."""
-    return _degrade(_recolour(images)).contiguous(memory_format=torch.channels_last)
+    return _degrade(recolour(images)).contiguous(memory_format=torch.channels_last)
 
 
 def _spread(images: Tensor, limit: float, *shape: int) -> Tensor:
@@ -28,31 +30,27 @@ def _chosen(images: Tensor, share: float) -> Tensor:
     return torch.rand(len(images), 1, 1, 1, device=images.device) < share
 
 
-def _warp(images: Tensor, size: tuple[int, int]) -> Tensor:
-    """Mirror, rotate, zoom, shear, shift and tilt, as one homography."""
-    height, width = size
-    y, x = torch.meshgrid(
-        torch.linspace(-1, 1, height, device=images.device),
-        torch.linspace(-1, 1, width, device=images.device),
-        indexing="ij",
-    )
+def poses(images: Tensor, size: tuple[int, int], *, aligned: bool) -> Tensor:
+    """Where to sample each image so as to mirror, rotate, zoom, shear, shift and tilt it."""
+    x, y = grid_of(size, images.device).unbind(3)
 
     def draw(limit: float) -> Tensor:
         return _spread(images, limit, 1, 1)
 
+    def slip(limit: float) -> Tensor:
+        """Of a kind that an aligner mostly undoes."""
+        return draw(0.45 * limit if aligned else limit)
+
     depth = 1 + draw(0.15) * x + draw(0.1) * y  # a turned head's near side looks larger
-    zoom = (draw(0.22) - 0.03).exp() / depth
-    x = (x + draw(0.1) * y) * zoom * draw(0.15).exp() * draw(1).sign()
+    if aligned:  # and its ear's hollow slides past the rim, which no frame can undo
+        x = x + draw(0.14) * (1 - x**2) * (1 - y**2 / 2)
+    zoom = (slip(0.22) - 0.03).exp() / depth
+    x = (x + slip(0.1) * y) * zoom * slip(0.15).exp() * draw(1).sign()
     y = y * zoom
-    angle, aspect = draw(math.radians(22)), height / width
-    grid = torch.stack(
-        [
-            x * angle.cos() - y * angle.sin() * aspect + draw(0.12),
-            x * angle.sin() / aspect + y * angle.cos() + draw(0.1),
-        ],
-        dim=-1,
-    )
-    return F.grid_sample(images, grid, padding_mode="border", align_corners=True)
+    angle, aspect = slip(math.radians(22)), size[0] / size[1]
+    across = x * angle.cos() - y * angle.sin() * aspect + slip(0.12)
+    down = x * angle.sin() / aspect + y * angle.cos() + slip(0.1)
+    return torch.stack([across, down], dim=-1)
 
 
 def _occlude(images: Tensor) -> Tensor:
@@ -67,7 +65,7 @@ def _occlude(images: Tensor) -> Tensor:
     return torch.where(patch & _chosen(images, 0.25), colour, images)
 
 
-def _recolour(images: Tensor) -> Tensor:
+def recolour(images: Tensor) -> Tensor:
     grey = (images * images.new_tensor(_LUMA).view(3, 1, 1)).sum(1, keepdim=True)
     saturation = (1 + _spread(images, 0.4, 1, 1, 1)) * ~_chosen(images, 0.2)
     images = grey + (images - grey) * saturation

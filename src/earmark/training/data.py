@@ -1,7 +1,8 @@
 """The photos of a run: split first, then decoded once and held in memory."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,18 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from earmark.errors import InputError, PhotoError
+from earmark.errors import InputError, NoEarError, PhotoError
 from earmark.evaluation.datasets import Dataset
-from earmark.evaluation.splits import (
-    CLOSED_SET_SHARES,
-    Protocol,
-    by_subject,
-    split_people,
-    split_photos,
-)
+from earmark.evaluation.splits import Protocol, by_subject, split_people, split_photos
 from earmark.folders import LabelledPhoto
 from earmark.progress import Progress
 from earmark.recognition.crops import crop_ear
+from earmark.recognition.detector import Detector
 from earmark.training.recipe import Recipe
 
 _MOST_COMPARED = 2000
@@ -38,16 +34,23 @@ class LabelledCrops:
         return int(self.labels.max()) + 1
 
 
+Reader = Callable[[Sequence[LabelledPhoto], tuple[int, int]], LabelledCrops]
+
+
 class Split(NamedTuple):
-    """Test photos are in neither part, and a run never decodes them."""
+    """A training run never decodes the test photos."""
 
     training: list[LabelledPhoto]
     validation: list[LabelledPhoto]
+    test: list[LabelledPhoto]
 
 
 def split_for_training(dataset: Dataset, recipe: Recipe) -> Split:
     if recipe.protocol == Protocol.CLOSED_SET:
-        return Split(*split_photos(dataset.photos, CLOSED_SET_SHARES, recipe.seed)[:2])
+        listed = [photo for photo in dataset.photos if photo.path in dataset.enrolled]
+        if dataset.name == "AWE" and recipe.shares == [0.6, 0, 0.4]:  # as its own lists have it
+            return Split(listed, [], [photo for photo in dataset.photos if photo not in listed])
+        return Split(*split_photos(dataset.photos, recipe.shares, recipe.seed))
     people = len(by_subject(dataset.photos))
     validating = max(2, round(people * recipe.validation_share))
     if people - validating < 2:
@@ -57,8 +60,8 @@ def split_for_training(dataset: Dataset, recipe: Recipe) -> Split:
     others, validation = split_people(dataset.photos, validating, recipe.seed)
     testing = min(round(people * recipe.test_share), people - validating - 2)
     # One person alone cannot be tested, so they might as well be trained on.
-    training, _ = split_people(others, testing if testing > 1 else 0, recipe.seed)
-    return Split(training, validation)
+    training, test = split_people(others, testing if testing > 1 else 0, recipe.seed)
+    return Split(training, validation, test)
 
 
 def thin(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
@@ -72,13 +75,23 @@ def thin(photos: Sequence[LabelledPhoto]) -> list[LabelledPhoto]:
 
 
 def load_crops(
-    photos: Sequence[LabelledPhoto], size: tuple[int, int], progress: Progress
+    photos: Sequence[LabelledPhoto],
+    size: tuple[int, int],
+    progress: Progress,
+    detect: Detector | None = None,
 ) -> LabelledCrops:
+    """Cropped as recognition will crop them. A photo with no ear to find is taken as a crop."""
+
+    def pixels(photo: LabelledPhoto) -> NDArray[np.uint8]:
+        with suppress(NoEarError):
+            return crop_ear(photo.path, *size, detect).pixels
+        return crop_ear(photo.path, *size).pixels
+
     kept: list[str] = []
     crops = np.empty((len(photos), *size, 3), np.uint8)
     for photo in progress.track(photos, "Reading photos"):
         try:
-            crops[len(kept)] = crop_ear(photo.path, *size).pixels
+            crops[len(kept)] = pixels(photo)
         except PhotoError as error:
             progress.bad_photo(error)
         else:

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from earmark.errors import ModelError
+from earmark.networks import Embedder
+from earmark.networks.whitened import Whitened
 from earmark.recognition.model import Model
 from earmark.training.validation import templates_of
 
@@ -39,7 +41,7 @@ def to_onnx(network: nn.Module, crops: Tensor) -> bytes:
     return content
 
 
-def check_agreement(model: Model, embedder: nn.Module, crops: Tensor) -> None:
+def check_agreement(model: Model, embedder: Embedder | Whitened, crops: Tensor) -> None:
     for batch in (crops[:1], crops[-7:]):
         gap = np.abs(model.embed_crops(batch.numpy()) - templates_of(embedder, batch)).max()
         if not gap < _TOLERANCE:

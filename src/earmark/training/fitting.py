@@ -8,7 +8,6 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-from earmark.errors import InputError
 from earmark.progress import Progress
 from earmark.training.run_folder import History, RunFolder
 from earmark.training.trainer import Trainer
@@ -25,11 +24,12 @@ def fit(
     progress: Progress,
 ) -> History:
     """`network` is the part of the task to keep, and `validate` gives its error."""
-    _keep_freed_memory()
+    keep_freed_memory()
+    torch.set_flush_denormal(True)  # tiny gradients would each cost a hundred normal ones
     history = folder.resume(trainer)
     if trainer.step:
         progress.note(f"Resuming at step {trainer.step} of {trainer.total_steps}.")
-    saved_at = time.monotonic()
+    saved_at, saving_time = time.monotonic(), 0.0
     losses = []
     for _ in progress.track(range(trainer.step, trainer.total_steps), "Training"):
         losses.append(trainer.advance())
@@ -42,25 +42,21 @@ def fit(
             history.errors.append(error)
             progress.note(
                 f"Epoch {epoch} of {trainer.recipe.epochs}: "
-                f"loss {sum(losses) / len(losses):.3f}, validation {measure} {error:.2%}"
+                f"loss {sum(losses) / len(losses):.3f}, {measure} {error:.2%}"
             )
             losses.clear()
-        if batch == 0 or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+        now = time.monotonic()
+        # Short epochs of a large network would otherwise be spent saving it.
+        wait = min(20 * saving_time, _CHECKPOINT_SECONDS) if batch == 0 else _CHECKPOINT_SECONDS
+        if now - saved_at > wait or trainer.step == trainer.total_steps:
             folder.save(trainer, history)
             saved_at = time.monotonic()
+            saving_time = saved_at - now
+    torch.set_flush_denormal(False)
     return history
 
 
-def pick_device(name: str | None) -> torch.device:
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.empty(1, device=device)
-    except (RuntimeError, AssertionError) as error:  # a CPU-only build asserts
-        raise InputError(f"the device {name} is not available here") from error
-    return device
-
-
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Stop glibc from returning each step's buffers to the kernel, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4  # from malloc.h

@@ -1,5 +1,6 @@
 """Every setting of a training run."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -19,18 +20,39 @@ class Recipe:
     height: int = 128
     width: int = 96
     dimensions: int = 256
+    neck: bool = True  # without one, the backbone's features are the embedding
+    frozen: str = ""  # a regular expression for the backbone's weights that do not train
+    aligner_steps: int = 0  # 0: no aligner
+    made_up_people: int = 0  # for each real one
+    augmentation: str = "earmark"
     head: str = "margin"
     scale: float = 24.0
     margin: float = 0.2
     label_smoothing: float = 0.1
     epochs: int = 8
     batch_size: int = 48
+    optimiser: str = "adamw"
     learning_rate: float = 2e-3
+    warm_up: float = 0.08  # as a share of the run
+    gradient_clip: float = 3.0  # 0: none
     weight_decay: float = 0.05
     protocol: str = Protocol.UNSEEN_PEOPLE.value
+    split: str = "8:1:1"  # a closed set's photos, for training, validation and test
     validation_share: float = 0.125
     test_share: float = 0.125
     seed: int = 0
+    # CFDCNet's switches
+    dynamic: bool = True
+    eca: bool = True
+    eca_kernel: int = 0  # 0: by the number of channels
+    pooling: str = "max"
+    # EARNet's switches
+    simam: bool = True
+    e_lambda: float = 1e-4
+    regulariser: str = "accdrop"
+    block_size: int = 7
+    keep_prob: float = 0.9
+    z: float = 40.0
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -43,6 +65,28 @@ class Recipe:
         for name, (low, high) in _RANGES.items():
             if not low <= getattr(self, name) <= high:
                 raise InputError(f"{name} must be from {low} to {high}")
+        if not re.fullmatch(r"[1-9]\d*:\d+:\d+", self.split):
+            raise InputError("split must be three whole numbers, such as 8:1:1")
+        if self.eca_kernel and self.eca_kernel % 2 == 0:
+            raise InputError("eca_kernel must be odd, or 0")
+        if self.augmentation != "earmark" and (self.aligner_steps or self.made_up_people):
+            raise InputError("aligner_steps and made_up_people need augmentation = earmark")
+        try:
+            re.compile(self.frozen)
+        except re.error as error:
+            raise InputError(f"frozen must be a regular expression ({error})") from error
+
+    @property
+    def shares(self) -> list[float]:
+        parts = [int(part) for part in self.split.split(":")]
+        return [part / sum(parts) for part in parts]
+
+    @property
+    def crop_size(self) -> tuple[int, int]:
+        """What the bundle takes. An aligner needs room around the network's view."""
+        if self.aligner_steps:
+            return self.height * 5 // 4, self.width * 3 // 2
+        return self.height, self.width
 
     @classmethod
     def load(cls, name: str | Path | None = None, /, **overrides: Any) -> Self:
@@ -75,11 +119,27 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
-_CHOICES: dict[str, list[str]] = {"head": ["margin", "softmax"], "protocol": [*Protocol]}
+_CHOICES: dict[str, list[str]] = {
+    "augmentation": ["earmark", "cfdcnet", "earnet", "none"],
+    "head": ["margin", "softmax"],
+    "optimiser": ["adamw", "sgd", "nesterov"],
+    "protocol": [*Protocol],
+    "pooling": ["max", "max+avg", "avg"],
+    "regulariser": ["accdrop", "dropblock", "dropout", "none"],
+}
 _RANGES = {
     "height": (32, 1024),
     "width": (32, 1024),
     "dimensions": (8, 4096),
+    "aligner_steps": (0, 10**6),
+    "made_up_people": (0, 1000),
+    "warm_up": (0, 0.9),
+    "gradient_clip": (0, 1000),
+    "eca_kernel": (0, 99),
+    "e_lambda": (1e-12, 10),
+    "block_size": (1, 99),
+    "keep_prob": (0.01, 1),
+    "z": (0, 100),
     "scale": (1, 256),
     "margin": (0, 1),
     "label_smoothing": (0, 1),

@@ -7,29 +7,23 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import torch
-from torch import nn
-
-from earmark.errors import InputError
-from earmark.evaluation.datasets import fingerprint, read_dataset
+from earmark.evaluation.datasets import Dataset, read_dataset
 from earmark.evaluation.evaluate import evaluate
 from earmark.files import replace_file
-from earmark.networks import Embedder
 from earmark.networks.templates import TemplateNetwork
 from earmark.progress import SILENT, Progress
 from earmark.recognition.bundle import Bundle, DetectorPart
+from earmark.recognition.detector import Detector
 from earmark.recognition.model import Model
+from earmark.training import team
 from earmark.training.card import model_card
-from earmark.training.classification import Classification
 from earmark.training.data import load_crops, split_for_training
 from earmark.training.export import check_agreement, to_onnx
-from earmark.training.fitting import fit, pick_device
+from earmark.training.learning import learn
 from earmark.training.recipe import Recipe
 from earmark.training.run_folder import RunFolder
-from earmark.training.trainer import Trainer
-from earmark.training.validation import Validation
-from earmark.training.whitening import whiten
 
 
 def train(
@@ -37,6 +31,7 @@ def train(
     out: str | os.PathLike[str],
     recipe: Recipe,
     *,
+    start: Model | None = None,
     device: str | None = None,
     report_on: Sequence[Path] = (),
     detector: DetectorPart | None = None,
@@ -44,60 +39,53 @@ def train(
 ) -> Path:
     """Train in the folder `out`, resuming what is there, and return the bundle's path.
 
-    The photos are ear crops; a `detector` from another model lets the new one take any photo.
+    A `detector` from another model crops the photos, and lets the new one take any photo.
+    The model `start` gives its weights in place of the backbone's base weights.
     The data sets in `report_on` are measured once, for the card, after every choice is made.
     """
-    processor = pick_device(device)
     dataset, *_ = (read_dataset(Path(folder)) for folder in (data, *report_on))  # fail early
     split = split_for_training(dataset, recipe)
-    prints = {photo: fingerprint(photo.path) for photo in dataset.photos}
-    contents = json.dumps([[photo.subject, prints[photo]] for photo in dataset.photos])
-    config = asdict(recipe) | {
-        "dataset": dataset.name,
-        "dataset_sha256": hashlib.sha256(contents.encode()).hexdigest(),
-    }
-    with RunFolder.claim(Path(out), config) as folder:
-        embedder = _build_embedder(recipe, fresh=not folder.checkpoint.exists())
-        validation = Validation.load(split, recipe, progress)
-        # A quarter larger than the network's input, so that zooming in loses no detail.
-        size = recipe.height * 5 // 4, recipe.width * 5 // 4
-        training = load_crops(split.training, size, progress)
-        trainer = Trainer(Classification(embedder, training, recipe), recipe, processor)
-        history = fit(
-            trainer, embedder, partial(validation.error, embedder), "EER", folder, progress
-        )
+    prints, config = dataset.fingerprints, run_config(dataset, recipe, start)
+    base = start.bundle if start else None
+    trained_on = {prints[photo] for photo in split.training} | set(base.trained_on if base else ())
+    validated_on = {prints[photo] for photo in split.validation}
+    validated_on |= set(base.validated_on if base else ())
+    with team.join(device) as processor, RunFolder.claim(Path(out), config) as folder:
+        progress = SILENT if team.rank() else progress
+        detect = Detector(detector) if detector and not dataset.cropped else None
+        read = partial(load_crops, progress=progress, detect=detect)
+        learned = learn(split, recipe, folder, processor, base, read, progress)
+        if team.rank():
+            return folder.bundle
 
         progress.note("Exporting.")
-        network: nn.Module = whiten(embedder, training, recipe, progress)
-        whitened_error = validation.error(network)
-        if whitened_error > min(history.errors):
-            network = embedder
-            embedder.load_state_dict(history.best_weights)
-        network.cpu()
+        network, choice = learned.best_embedder(progress)
+        crops = learned.validation.probes.crops
         bundle = Bundle(
-            embedder=to_onnx(TemplateNetwork(network), validation.probes.crops),
-            height=recipe.height,
-            width=recipe.width,
+            embedder=to_onnx(TemplateNetwork(network.cpu()), crops),
+            height=recipe.crop_size[0],
+            width=recipe.crop_size[1],
             dimensions=recipe.dimensions,
-            calibration=validation.calibrate(network),
+            calibration=learned.validation.calibrate(network),
             card="",
             config=config,
-            trained_on=sorted({prints[photo] for photo in split.training}),
-            validated_on=sorted({prints[photo] for photo in split.validation}),
+            trained_on=sorted(trained_on),
+            validated_on=sorted(validated_on),
             detector=detector,
         )
         model = Model(bundle.pack())
-        check_agreement(model, network, validation.probes.crops)
+        check_agreement(model, network, crops)
         evaluations = [evaluate(test, model, progress=progress) for test in report_on]
-        card = model_card(recipe, dataset, split, history.errors, whitened_error, evaluations)
+        card = model_card(recipe, dataset, split, base, choice, evaluations)
         replace_file(folder.bundle, replace(bundle, card=card).pack())
     return folder.bundle
 
 
-def _build_embedder(recipe: Recipe, *, fresh: bool) -> Embedder:
-    torch.manual_seed(recipe.seed)
-    size, pretrained = (recipe.height, recipe.width), recipe.pretrained and fresh
-    try:
-        return Embedder(recipe.backbone, size, recipe.dimensions, pretrained=pretrained)
-    except Exception as error:  # timm and its download client share no error type
-        raise InputError(f"cannot build the timm backbone {recipe.backbone}: {error}") from error
+def run_config(dataset: Dataset, recipe: Recipe, start: Model | None) -> dict[str, Any]:
+    """All that decides a run's result."""
+    contents = json.dumps([[photo.subject, own] for photo, own in dataset.fingerprints.items()])
+    return asdict(recipe) | {
+        "dataset": dataset.name,
+        "dataset_sha256": hashlib.sha256(contents.encode()).hexdigest(),
+        "start_sha256": start and start.sha256,
+    }

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from earmark.errors import InputError
 from earmark.files import replace_file
+from earmark.training import team
 from earmark.training.trainer import Trainer, section
 
 
@@ -36,6 +37,10 @@ class RunFolder:
     def claim(cls, path: Path, config: dict[str, Any]) -> Iterator[Self]:
         """Lock the folder and save the resolved config, unless it holds another run's progress."""
         folder = cls(path)
+        if team.rank():
+            team.wait()
+            yield folder
+            return
         path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(path / "lock").acquire(blocking=False)
@@ -50,9 +55,12 @@ class RunFolder:
                         "Repeat its settings to resume it, or choose another folder"
                     )
             replace_file(folder.config, json.dumps(config, indent=2).encode() + b"\n")
+            team.wait()
             yield folder
 
     def save(self, trainer: Trainer, history: History) -> None:
+        if team.rank():
+            return
         best = {f"best/{name}": value for name, value in history.best_weights.items()}
         state = {name: value.contiguous() for name, value in (trainer.state() | best).items()}
         metadata = {"errors": json.dumps(history.errors)}

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from earmark.errors import InputError
+from earmark.training import team
 from earmark.training.recipe import Recipe
-
-_WARM_UP = 0.08
-_GRADIENT_CLIP = 3.0
 
 
 class Task(nn.Module):
@@ -20,8 +19,8 @@ class Task(nn.Module):
 
     examples: int  # in an epoch
 
-    def loss(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
-        """Of the numbered examples, when the run is the share `progress` done."""
+    def forward(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
+        """The loss of the numbered examples, when the run is the share `progress` done."""
         raise NotImplementedError
 
 
@@ -31,13 +30,11 @@ class Trainer:
     def __init__(self, task: Task, recipe: Recipe, device: torch.device) -> None:
         self.network, self.recipe, self.device = task.to(device), recipe, device
         self.network.to(memory_format=torch.channels_last)
-        weights = list(self.network.parameters())
-        groups: list[dict[str, Any]] = [
-            {"params": [weight for weight in weights if weight.ndim > 1]},
-            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
-        ]
-        self.optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay)
+        self._loss = DistributedDataParallel(task) if team.size() > 1 else task
+        self.optimiser = _optimiser([w for w in task.parameters() if w.requires_grad], recipe)
         self.batch_size = min(recipe.batch_size, task.examples)
+        if self.batch_size < 2 * team.size():
+            raise InputError(f"a batch of {self.batch_size} is too small for so many processes")
         self.steps_per_epoch = task.examples // self.batch_size
         self.total_steps = self.steps_per_epoch * recipe.epochs
         self.step = 0
@@ -49,19 +46,22 @@ class Trainer:
         order = np.random.default_rng([recipe.seed, epoch]).permutation(self.network.examples)
         rows = torch.from_numpy(order[batch * self.batch_size :][: self.batch_size])
         # The CPU generator keeps only the low 32 bits of a seed, so the pair is hashed.
-        torch.manual_seed(
-            int(np.random.SeedSequence([recipe.seed, self.step]).generate_state(1)[0])
-        )
+        seeds = np.random.SeedSequence([recipe.seed, self.step]).generate_state(team.size())
+        torch.manual_seed(int(seeds[team.rank()]))
         progress = (self.step + 0.5) / self.total_steps
         for group in self.optimiser.param_groups:
-            group["lr"] = recipe.learning_rate * learning_rate_factor(progress)
+            group["lr"] = recipe.learning_rate * learning_rate_factor(progress, recipe.warm_up)
         self.network.train()
-        loss = self.network.loss(rows, progress, self.device)
+        for module in self.network.modules():
+            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+                module.eval()  # a frozen layer keeps its statistics too
+        loss: Tensor = self._loss(rows[team.rank() :: team.size()], progress, self.device)
         if not loss.isfinite():
             raise InputError("training diverged; start a new run with a lower learning rate")
         self.optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(self.network.parameters(), _GRADIENT_CLIP)
+        if recipe.gradient_clip:
+            nn.utils.clip_grad_norm_(self.network.parameters(), recipe.gradient_clip)
         self.optimiser.step()
         self.step += 1
         return loss.item()
@@ -83,13 +83,25 @@ class Trainer:
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
 
 
-def section(state: dict[str, Tensor], name: str) -> dict[str, Tensor]:
-    prefix = name + "/"
+def _optimiser(weights: list[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
+    decay = recipe.weight_decay
+    if recipe.optimiser != "adamw":
+        nesterov = recipe.optimiser == "nesterov"
+        return torch.optim.SGD(weights, momentum=0.9, weight_decay=decay, nesterov=nesterov)
+    groups: list[dict[str, Any]] = [
+        {"params": [weight for weight in weights if weight.ndim > 1]},
+        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
+    ]
+    return torch.optim.AdamW(groups, weight_decay=decay)
+
+
+def section(state: dict[str, Tensor], name: str, separator: str = "/") -> dict[str, Tensor]:
+    prefix = name + separator
     return {key[len(prefix) :]: value for key, value in state.items() if key.startswith(prefix)}
 
 
-def learning_rate_factor(progress: float) -> float:
+def learning_rate_factor(progress: float, warm_up: float) -> float:
     """A linear warm-up, then a cosine decay to zero."""
-    if progress < _WARM_UP:
-        return progress / _WARM_UP
-    return (1 + math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))) / 2
+    if progress < warm_up:
+        return progress / warm_up
+    return (1 + math.cos(math.pi * (progress - warm_up) / (1 - warm_up))) / 2

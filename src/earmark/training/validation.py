@@ -1,27 +1,32 @@
 """How well a network does on the photos that it does not train on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
+from earmark.drawings import draw_ear
 from earmark.errors import InputError
 from earmark.evaluation.metrics import Templates, count_pairs
 from earmark.evaluation.splits import Protocol, by_subject
+from earmark.networks import Embedder
 from earmark.networks.templates import TemplateNetwork
-from earmark.progress import Progress
+from earmark.networks.whitened import Whitened
 from earmark.recognition.calibration import Calibration
+from earmark.recognition.crops import crop_ear
 from earmark.recognition.templates import Probes, Rows, person_rows, quantise
-from earmark.training.data import LabelledCrops, Split, load_crops, thin
+from earmark.training.data import LabelledCrops, Reader, Split, thin
 from earmark.training.recipe import Recipe
+
+_DRAWN_PEOPLE = 40
 
 
 @torch.no_grad()
-def templates_of(embedder: nn.Module, crops: Tensor) -> NDArray[np.float32]:
+def templates_of(embedder: Embedder | Whitened, crops: Tensor) -> NDArray[np.float32]:
     network = TemplateNetwork(embedder).eval()
     device = next(embedder.parameters()).device
     return torch.cat([network(batch.to(device)).cpu() for batch in torch.split(crops, 32)]).numpy()
@@ -33,34 +38,57 @@ class Validation:
 
     probes: LabelledCrops
     references: LabelledCrops | None
+    unseen: bool = True  # whether the probes were kept out of training
 
     @classmethod
-    def load(cls, split: Split, recipe: Recipe, progress: Progress) -> Self:
-        size = recipe.height, recipe.width
-        probes = load_crops(thin(split.validation), size, progress)
+    def load(cls, split: Split, recipe: Recipe, read: Reader) -> Self:
+        size = recipe.crop_size
+        if not split.validation:  # nothing is chosen then, but a bundle needs a calibration
+            return cls(read(thin(split.training), size), None, unseen=False)
+        probes = read(thin(split.validation), size)
         if recipe.protocol == Protocol.CLOSED_SET:
             people = by_subject(thin(split.validation))
             known = [photo for photo in split.training if photo.subject in people]
-            return cls(probes, load_crops(thin(known), size, progress))
+            return cls(probes, read(thin(known), size))
         if len(probes.labels) == probes.people:
             raise InputError("the people drawn for validation need two photos each")
         return cls(probes, None)
 
-    def templates(self, embedder: nn.Module) -> list[Templates]:
+    def halved(self) -> Self:
+        """Quicker to measure after every epoch, if there are photos to spare."""
+        probes = self.probes
+        if len(probes.labels) < 20 * probes.people:
+            return self
+        half = LabelledCrops(probes.subjects[::2], probes.crops[::2], probes.labels[::2])
+        return replace(self, probes=half)
+
+    def templates(self, embedder: Embedder | Whitened) -> list[Templates]:
         parts = filter(None, (self.probes, self.references))
         return [Templates(templates_of(embedder, part.crops), part.subjects) for part in parts]
 
-    def calibrate(self, embedder: nn.Module) -> Calibration:
-        photos = reduce(Templates.joined, self.templates(embedder))
-        names, person, counts = np.unique(photos.subjects, return_inverse=True, return_counts=True)
-        rows = quantise(photos.rows)
-        people = person_rows(rows[np.argsort(person, stable=True)], counts.tolist())
+    def calibrate(self, embedder: Embedder | Whitened) -> Calibration:
+        fitted = _calibration(reduce(Templates.joined, self.templates(embedder)))
+        if self.unseen and not self.references:
+            return fitted
+        # Training pushed these people apart, so they understate how alike strangers can be.
+        height, width = self.probes.crops.shape[1:3]
+        drawn = [(person, photo) for person in range(_DRAWN_PEOPLE) for photo in range(3)]
+        crops = np.stack([crop_ear(draw_ear(*which), height, width).pixels for which in drawn])
+        rows = templates_of(embedder, torch.from_numpy(crops))
+        strangers = _calibration(Templates(rows, np.array([str(person) for person, _ in drawn])))
+        return Calibration(fitted.level, max(fitted.spread, strangers.spread))
 
-        def strangers(probes: Rows, own: np.ndarray) -> np.ndarray:
-            others = own[:, None] != np.arange(len(names))
-            return np.reshape(Probes(people).cosines(probes)[others], (len(probes), -1))
-
-        return Calibration.fit(strangers(rows, person), strangers(people, np.arange(len(names))))
-
-    def error(self, embedder: nn.Module) -> float:
+    def error(self, embedder: Embedder | Whitened) -> float:
         return count_pairs(*self.templates(embedder)).curve().equal_error_rate()
+
+
+def _calibration(photos: Templates) -> Calibration:
+    names, person, counts = np.unique(photos.subjects, return_inverse=True, return_counts=True)
+    rows = quantise(photos.rows)
+    people = person_rows(rows[np.argsort(person, stable=True)], counts.tolist())
+
+    def strangers(probes: Rows, own: np.ndarray) -> np.ndarray:
+        others = own[:, None] != np.arange(len(names))
+        return np.reshape(Probes(people).cosines(probes)[others], (len(probes), -1))
+
+    return Calibration.fit(strangers(rows, person), strangers(people, np.arange(len(names))))

@@ -3,28 +3,26 @@
 import torch
 from torch import Tensor
 
-from earmark.networks import Embedder
-from earmark.networks.templates import to_images
 from earmark.networks.whitened import Whitened
 from earmark.progress import Progress
-from earmark.training.augment import augment
-from earmark.training.data import LabelledCrops
-from earmark.training.recipe import Recipe
+from earmark.training.classification import Classification
 
-_MOST_PHOTOS = 12_000
+_MOST_PHOTOS, _MOST_TIMES = 12_000, 3
 _SHRINKAGE = 3.0  # in mean eigenvalues; without it, directions of mere noise are blown up
 
 
 @torch.no_grad()
-def whiten(embedder: Embedder, data: LabelledCrops, recipe: Recipe, progress: Progress) -> Whitened:
+def whiten(task: Classification, progress: Progress) -> Whitened:
     """Damp what varies among one person's photos, then keep the directions that vary most."""
-    network, device = Whitened(embedder).eval(), embedder.mean.device
+    data, recipe = task.data, task.recipe
+    network, device = Whitened(task.embedder).eval(), task.embedder.mean.device
     torch.manual_seed(recipe.seed)
-    chosen = torch.randperm(len(data.labels))[:_MOST_PHOTOS]
+    # A small set is seen a few times over, in other lights and poses.
+    chosen = torch.randperm(len(data.labels)).repeat(_MOST_TIMES)[:_MOST_PHOTOS]
     batches = []
     for rows in progress.track(torch.split(chosen, 32), "Whitening"):
         # Augmented, so that light and framing are among the things that vary.
-        images = augment(to_images(data.crops[rows].to(device)), (recipe.height, recipe.width))
+        images, _ = task.views(rows, real=True)
         both = zip(network.features(images), network.features(images.flip(3)), strict=True)
         batches.append([((own + mirrored) / 2).cpu() for own, mirrored in both])
     groups = [torch.cat(group).double() for group in zip(*batches, strict=True)]

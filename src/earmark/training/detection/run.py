@@ -25,11 +25,12 @@ from earmark.progress import SILENT, Progress
 from earmark.recognition.bundle import DetectorPart
 from earmark.recognition.detector import detections, square
 from earmark.recognition.model import Model
+from earmark.training import team
 from earmark.training.data import load_crops, split_for_training
 from earmark.training.detection.scenes import Scene, Scenes
 from earmark.training.detection.task import SCENES_AN_EPOCH, Detection
 from earmark.training.export import to_onnx
-from earmark.training.fitting import fit, pick_device
+from earmark.training.fitting import fit
 from earmark.training.recipe import Recipe
 from earmark.training.run_folder import RunFolder
 from earmark.training.trainer import Trainer
@@ -50,7 +51,7 @@ def train_detector(
     progress: Progress = SILENT,
 ) -> Path:
     """Train in `out`, resuming what is there, and save `model` there with the new detector."""
-    processor, boxes, cropped = pick_device(device), read_boxes(photos), read_dataset(crops)
+    boxes, cropped = read_boxes(photos), read_dataset(crops)
     people = len(by_subject(boxes))
     if people < 3:
         raise InputError(f"{photos} needs three people, to train, validate and test")
@@ -68,13 +69,17 @@ def train_detector(
             _scene(photo.path, boxes[photo]) for photo in progress.track(chosen, "Reading photos")
         ]
 
-    with RunFolder.claim(out, config) as folder:
+    with team.join(device) as processor, RunFolder.claim(out, config) as folder:
         torch.manual_seed(recipe.seed)
         detector = EarDetector(pretrained=recipe.pretrained and not folder.checkpoint.exists())
         pasted = load_crops(sharp, (192, 128), progress).crops.numpy()
         task = Detection(detector, Scenes(load(training), pasted, _SIZE), scenes)
         error = partial(_miss_rate, detector, load(validation))
-        history = fit(Trainer(task, recipe, processor), detector, error, "misses", folder, progress)
+        history = fit(
+            Trainer(task, recipe, processor), detector, error, "validation misses", folder, progress
+        )
+        if team.rank():
+            return folder.bundle
         detector.cpu().load_state_dict(history.best_weights)
         found = 1 - _miss_rate(detector, load(test))
         low, high = wilson(found, len(test))

@@ -23,7 +23,7 @@ class Detection(Task):
         super().__init__()
         self.detector, self.scenes, self.examples = detector, scenes, examples
 
-    def loss(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
+    def forward(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
         rng = np.random.default_rng(torch.initial_seed())
         scenes = [self.scenes.draw(rng) for _ in rows]
         pixels = torch.from_numpy(np.stack([np.asarray(scene.image) for scene in scenes])).to(
