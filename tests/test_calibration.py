@@ -19,17 +19,21 @@ def strangers(probes, people, shift):
 def test_strangers_and_false_claims(people, shift):
     scores = strangers(min(100_000, 8_000_000 // people), people, shift)
     best = -np.sort(-scores)
-    assert (best[:, 0] > CALIBRATION.search_threshold(best, people, 0.01)).mean() <= 0.01
+    assert (best[:, 0] > CALIBRATION.in_search(best, people).threshold(0.01)).mean() <= 0.01
     if people <= 50:
         rivals = -np.sort(-scores[:, 1:])
-        assert (scores[:, 0] > CALIBRATION.verify_threshold(rivals, people, 0.001)).mean() <= 0.001
+        assert (
+            scores[:, 0] > CALIBRATION.in_claim(rivals, people).threshold(0.001)
+        ).mean() <= 0.001
 
 
 def test_more_evidence_is_less_strict_and_a_larger_gallery_more():
     def threshold(people):
-        return CALIBRATION.search_threshold(
-            -np.sort(-strangers(200, people, 0)), people, 0.01
-        ).mean()
+        return (
+            CALIBRATION.in_search(-np.sort(-strangers(200, people, 0)), people)
+            .threshold(0.01)
+            .mean()
+        )
 
     assert threshold(1) > threshold(3) > threshold(30) < threshold(20_000)
 

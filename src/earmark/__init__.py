@@ -10,6 +10,7 @@ from earmark.errors import (
     ModelError,
     NoEarError,
     PhotoError,
+    RefusedError,
     UnknownSubjectError,
 )
 from earmark.gallery.gallery import Gallery
@@ -27,7 +28,7 @@ from earmark.recognition.comparison import Comparison, compare
 from earmark.recognition.detector import Box, Detection
 from earmark.recognition.model import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Audit",
@@ -51,6 +52,7 @@ __all__ = [
     "NoEarError",
     "PhotoError",
     "Proven",
+    "RefusedError",
     "UnknownSubjectError",
     "Verification",
     "check_proof",

@@ -25,6 +25,15 @@ class NoEarError(PhotoError):
     """The photo can be read, but no ear was found in it."""
 
 
+class RefusedError(PhotoError):
+    """The ear would make a poor or wrong enrolment. `reason` is what to `allow`, to insist."""
+
+    def __init__(self, photo: str, cause: str, reason: str) -> None:
+        super().__init__(photo, cause)
+        self.args += (reason,)
+        self.reason = reason
+
+
 class UnknownSubjectError(InputError):
     """Nobody is enrolled under that name."""
 

@@ -13,6 +13,7 @@ from earmark.cli.options import AsJson, Cropped, GalleryFolder
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import InputError, PhotoError
 from earmark.folders import photos_in, read_people_folder
+from earmark.gallery.admission import Refusal
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.results import Enrolment
 from earmark.lists import read_enrolment_list
@@ -37,9 +38,10 @@ def enroll(
     consent: Annotated[
         str, typer.Option(metavar="NOTE", help="How they agreed. Logged with each photo.")
     ] = "",
-    force: Annotated[
-        bool, typer.Option("--force", help="Take the nearest ear from a photo of several people.")
-    ] = False,
+    allow: Annotated[
+        list[Refusal] | None, typer.Option(help="Enrol ears that would be refused for this.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Allow all of those.")] = False,
     folder: GalleryFolder = None,
     cropped: Cropped = False,
     as_json: AsJson = False,
@@ -49,7 +51,9 @@ def enroll(
     added: Counter[str] = Counter()
     repeats = 0
     with Terminal(as_json).command() as terminal, Gallery.open(folder, create=True) as gallery:
-        write = partial(gallery.enroll_many, consent=consent, cropped=cropped, force=force)
+        write = partial(
+            gallery.enroll_many, consent=consent, cropped=cropped, allow=allow or (), force=force
+        )
         outcomes = _in_writes(write, entries)
         for _, outcome in zip(terminal.track(entries, "Enrolling"), outcomes, strict=True):
             if isinstance(outcome, PhotoError):

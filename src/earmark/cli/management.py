@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from earmark.cli import anchor
-from earmark.cli.options import AsJson, GalleryFolder, ModelFile, Subject
+from earmark.cli.options import AsJson, GalleryFolder, ModelFile, Subject, rate_of
 from earmark.cli.protection import STALE_COPIES, deliver, require_new
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import EarmarkError
@@ -48,6 +48,29 @@ def attach(replica: Replica = None, folder: GalleryFolder = None) -> None:
     with Gallery.attach(folder, replica=replica) as gallery:
         say(f"The gallery is at {gallery.location}, and its replica at {gallery.replica}.")
     warn(STALE_COPIES)
+
+
+def rates(
+    identify: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", parser=rate_of, help="The share of strangers to be named."),
+    ] = None,
+    verify: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", parser=rate_of, help="The share of false claims to pass."),
+    ] = None,
+    folder: GalleryFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or change the highest false-match rates that the gallery's decisions may have."""
+    with Gallery.open(folder) as gallery:
+        gallery.set_rates(identify=identify, verify=verify)
+        now = gallery.rates
+    text = (
+        f"At most {100 * now.identify:g}% of strangers are to be named, "
+        f"and {100 * now.verify:g}% of false claims verified."
+    )
+    Terminal(as_json).result(now._asdict(), text)
 
 
 def list_subjects(folder: GalleryFolder = None, as_json: AsJson = False) -> None:

@@ -5,6 +5,32 @@ from typing import Annotated
 
 import typer
 
+from earmark.recognition.calibration import checked_rate
+
+
+def rate_of(text: str) -> float:
+    """From 0.001 or 0.1%."""
+    number = text.strip().removesuffix("%").replace(",", ".")
+    try:
+        rate = float(number)
+    except ValueError:
+        raise typer.BadParameter("write a rate as 0.1% or 0.001") from None
+    if text.strip().endswith("%"):
+        return checked_rate(rate / 100)
+    if rate >= 0.1:  # it could be a percentage without its sign, and would then be far too loose
+        raise typer.BadParameter(f"add a sign to a rate this high: {rate:g}% or {100 * rate:g}%")
+    return checked_rate(rate)
+
+
+Rate = Annotated[
+    float | None,
+    typer.Option(
+        "--false-match-rate",
+        metavar="RATE",
+        parser=rate_of,
+        help="The share of strangers who may be matched, such as 0.1%.",
+    ),
+]
 GalleryFolder = Annotated[
     str | None,
     typer.Option(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import earmark
-from earmark.cli.options import AsJson, Cropped, GalleryFolder, ModelFile, Subject
+from earmark.cli.options import AsJson, Cropped, GalleryFolder, ModelFile, Rate, Subject
 from earmark.cli.terminal import Terminal
 from earmark.errors import PhotoError
 from earmark.gallery.gallery import Gallery
@@ -22,38 +22,55 @@ Photo = Annotated[str, typer.Argument(help="A photo of an ear.")]
 def identify(
     photos: Annotated[list[str], typer.Argument(help="Photos, each of one ear.")],
     top: Annotated[int, typer.Option(min=1, help="How many candidates --json lists.")] = 5,
+    fuse: Annotated[
+        bool, typer.Option("--fuse", help="The photos show one person: give one answer.")
+    ] = False,
+    rate: Rate = None,
     folder: GalleryFolder = None,
     cropped: Cropped = False,
     as_json: AsJson = False,
 ) -> None:
     """Name the enrolled person in each photo, or nobody."""
     with Terminal(as_json).command() as terminal, Gallery.open(folder) as gallery:
-        for result in gallery.identify_many(photos, top=top, cropped=cropped):
+        results = (
+            [gallery.identify(photos, top=top, cropped=cropped, false_match_rate=rate)]
+            if fuse
+            else gallery.identify_many(photos, top=top, cropped=cropped, false_match_rate=rate)
+        )
+        for result in results:
             if isinstance(result, PhotoError):
                 terminal.bad_photo(result)
             else:
-                terminal.decision(bool(result), result.to_json(), f"{result.photo}: {result}")
+                label = " + ".join(photos) if fuse else result.photo
+                terminal.decision(bool(result), result.to_json(), f"{label}: {result}")
 
 
 def verify(
     subject: Subject,
-    photo: Photo,
+    photos: Annotated[list[str], typer.Argument(help="One photo, or several to fuse.")],
+    rate: Rate = None,
     folder: GalleryFolder = None,
     cropped: Cropped = False,
     as_json: AsJson = False,
 ) -> None:
     """Check that a photo shows the person it is claimed to."""
     with Terminal(as_json).command() as terminal, Gallery.open(folder) as gallery:
-        result = gallery.verify(subject, photo, cropped=cropped)
-        terminal.decision(result.match, asdict(result), f"{photo}: {result}")
+        result = gallery.verify(subject, photos, cropped=cropped, false_match_rate=rate)
+        terminal.decision(result.match, asdict(result), f"{' + '.join(photos)}: {result}")
 
 
 def compare(
-    a: Photo, b: Photo, model: ModelFile = None, cropped: Cropped = False, as_json: AsJson = False
+    a: Photo,
+    b: Photo,
+    rate: Rate = None,
+    model: ModelFile = None,
+    cropped: Cropped = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check whether two photos show the same person, with no gallery."""
     with Terminal(as_json).command() as terminal:
-        result = earmark.compare(a, b, model=Model.load(model), cropped=cropped)
+        loaded = Model.load(model)
+        result = earmark.compare(a, b, model=loaded, cropped=cropped, false_match_rate=rate)
         record = {"photos": [a, b]} | asdict(result)
         terminal.decision(result.match, record, f"{a} and {b}: {result}")
 

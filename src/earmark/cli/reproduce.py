@@ -9,7 +9,10 @@ from typing import Annotated
 import typer
 
 from earmark.cli.options import AsJson, ModelFile
-from earmark.cli.terminal import Terminal, say, warn
+from earmark.cli.research import Device
+from earmark.cli.terminal import Terminal, show_table, warn
+from earmark.experiments.catalogue import EXPERIMENTS
+from earmark.extras import require_extra
 from earmark.recognition.model import Model
 
 app = typer.Typer(no_args_is_help=True, help="Run an experiment from the papers.")
@@ -38,8 +41,39 @@ def tampering(
             Terminal(as_json).result(
                 asdict(result), f"{result.dataset}, {result.method}. {extent}."
             )
-        rows = table(results)
-        width = max(len(label) for label, *_ in rows)
-        for label, *cells in () if as_json else rows:
-            say(label.ljust(width) + "".join(cell.rjust(20) for cell in cells))
+        if not as_json:
+            show_table(table(results))
         warn(f"Wrote the JSON and the CMC curves to {out}")
+
+
+def _experiment(
+    context: typer.Context,
+    data: Annotated[list[Path], typer.Argument(help="AMI, AWE, EarVN1.0, or any data set.")],
+    budget: Annotated[
+        str, typer.Option(help="Such as epochs=20,size=64,repeats=2. Default: the full schedule.")
+    ] = "",
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Only say how long it would take.")
+    ] = False,
+    out: Annotated[
+        Path, typer.Option(help="For the runs, JSON, tables and plots. Repeat to resume.")
+    ] = Path("runs/papers"),
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    require_extra("train", "torch")
+    from earmark.experiments.reproduction import Budget, reproduce
+
+    name, limits = str(context.info_name), Budget.parse(budget)
+    with Terminal().command() as terminal:
+        for findings in reproduce(
+            name, data, out, limits, estimate_only=estimate, device=device, progress=terminal
+        ):
+            Terminal(as_json).result(asdict(findings), findings.summary)
+            if not as_json:
+                show_table(findings.table())
+            warn(f"Wrote the JSON, the table and the CMC curves to {out}")
+
+
+for _name, _known in EXPERIMENTS.items():
+    app.command(_name, help=_known.title)(_experiment)

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from earmark.cli.options import AsJson, Cropped, ModelFile
-from earmark.cli.terminal import Terminal, say, warn
+from earmark.cli.terminal import Terminal, say, show_table, warn
+from earmark.errors import InputError
 from earmark.evaluation.splits import Protocol
 from earmark.recognition.model import Model
 
@@ -26,14 +27,22 @@ def train(
     data: Data,
     out: Out,
     recipe: Annotated[
-        str | None, typer.Option(help="A TOML file of settings, or the shipped recipe earvn.")
+        str | None, typer.Option(help="A TOML file of settings, or the name of a shipped recipe.")
     ] = None,
-    backbone: Annotated[str | None, typer.Option(help="Any timm model name.")] = None,
+    backbone: Annotated[
+        str | None, typer.Option(help="cfdcnet, earnet or any timm model name.")
+    ] = None,
     head: Annotated[str | None, typer.Option(help="margin or softmax.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the training photos.")] = None,
     protocol: Annotated[Protocol | None, typer.Option(help=_PROTOCOL_HELP)] = None,
     seed: Annotated[int | None, typer.Option(help="Seeds the split and the training.")] = None,
     settings: Settings = None,
+    start: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="MODEL", help="Start from this file's weights, or `bundled`."
+        ),
+    ] = None,
     report_on: Annotated[
         list[Path] | None,
         typer.Option(metavar="DATA", help="Also measure the final model here, for its card."),
@@ -56,6 +65,7 @@ def train(
             data,
             out,
             resolved,
+            start=Model.load(None if start == "bundled" else start) if start else None,
             device=device,
             report_on=report_on or (),
             detector=Model.load().bundle.detector if detector else None,
@@ -107,12 +117,36 @@ def evaluate(
             progress=terminal,
         )
         Terminal(as_json).result(found.to_json(), found.summary)
-        if not as_json:
-            for label, value, interval in [("", "Value", "95% interval"), *found.table()]:
-                say(f"  {label:<33}{value:>7}   {interval}")
+        for table in () if as_json else found.tables():
+            show_table(table)
         if report:
             from earmark.evaluation.report import html_report
 
             report.parent.mkdir(parents=True, exist_ok=True)
             report.write_text(html_report(found), encoding="utf-8", errors="replace")
             warn(f"Wrote {report}")
+
+
+def explain(
+    photos: Annotated[list[str], typer.Argument(help="Photos of ears.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The picture to write.")] = Path(
+        "explanation.png"
+    ),
+    models: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--model",
+            metavar="RUN",
+            help="A run's folder or a bundle; several go side by side. Default: the bundled model.",
+        ),
+    ] = None,
+    pair: Annotated[bool, typer.Option("--pair", help="Show why two ears are alike.")] = False,
+    cropped: Cropped = False,
+) -> None:
+    """Draw Grad-CAM maps of what networks go by."""
+    from earmark.training.explanation import draw_explanations
+
+    if any(out.resolve() == Path(photo).resolve() for photo in photos):
+        raise InputError(f"{out} is one of the photos")
+    draw_explanations(photos, models or [None], out, pair=pair, cropped=cropped)
+    say(f"Wrote {out}")

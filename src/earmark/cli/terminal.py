@@ -11,8 +11,9 @@ from typing import Any, Self
 
 import typer
 
-from earmark.errors import PhotoError
+from earmark.errors import PhotoError, RefusedError
 from earmark.progress import Item, Progress
+from earmark.tables import markdown
 
 
 class Status(IntEnum):
@@ -32,6 +33,10 @@ def plain(text: object) -> str:
 
 def say(text: str, colour: str | None = None) -> None:
     typer.secho(plain(text), fg=colour)
+
+
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    typer.echo(f"\n{markdown([list(map(plain, row)) for row in rows])}")
 
 
 def warn(text: str) -> None:
@@ -85,7 +90,8 @@ class Terminal(Progress):
 
     def bad_photo(self, error: PhotoError) -> None:
         self.status = max(self.status, Status.BAD_INPUT)
-        self.result({"photo": error.photo, "error": error.cause}, None)
+        reason = {"reason": error.reason} if isinstance(error, RefusedError) else {}
+        self.result({"photo": error.photo, "error": error.cause} | reason, None)
         complain(error)
 
     def track(self, items: Sequence[Item], label: str) -> Iterable[Item]:

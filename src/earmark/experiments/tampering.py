@@ -11,11 +11,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from earmark.errors import InputError
-from earmark.evaluation.datasets import fingerprint, read_dataset
+from earmark.evaluation.datasets import read_dataset
 from earmark.evaluation.evaluate import embed_trial
 from earmark.evaluation.metrics import Templates, cmc, ranks
 from earmark.evaluation.protocols import plan_trial
 from earmark.evaluation.splits import Protocol
+from earmark.experiments.findings import plot_cmc
 from earmark.gallery.gallery import Gallery
 from earmark.progress import SILENT, Progress
 from earmark.recognition.model import Model
@@ -45,13 +46,13 @@ def tampering(data: Path, model: Model, *, seed: int = 0, progress: Progress = S
     """Deal the stored templates out again at random, in a gallery and in a plain table alike."""
     dataset = read_dataset(data)
     trained_on = set(model.bundle.trained_on)
-    closed = any(fingerprint(photo.path) in trained_on for photo in dataset.photos)
+    closed = not trained_on.isdisjoint(dataset.fingerprints.values())
     protocol = Protocol.CLOSED_SET if closed else Protocol.UNSEEN_PEOPLE
     try:
         trial = plan_trial(dataset, model.bundle, protocol, seed)
     except InputError as error:
         raise InputError(f"{error}, and pass that model with --model") from error
-    enrolled, probes = embed_trial(trial, model, dataset.cropped, progress)
+    enrolled, probes, _ = embed_trial(trial, model, dataset.cropped, progress)
     enrolled, probes = (
         part.where(np.abs(part.rows).sum(axis=1) > 0) for part in (enrolled, probes)
     )
@@ -98,19 +99,8 @@ def table(results: Sequence[Tampering]) -> list[list[str]]:
 
 
 def plot(result: Tampering, file: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6, 4), layout="constrained")
-    axes = figure.subplots()
-    for condition, style, width in zip(
-        CONDITIONS, ("-", "--", "-", ":"), (6, 3, 2, 2), strict=True
-    ):
-        curve = 100 * np.array(result.cmc[condition])
-        axes.plot(range(1, len(curve) + 1), curve, style, linewidth=width, label=condition)
-    axes.set(xlabel="Rank", ylabel="Identified (%)", ylim=(0, 101))
-    axes.set_title(f"CMC on {result.dataset}, before and after tampering", parse_math=False)
-    axes.legend()
-    figure.savefig(file, dpi=150)
+    curves = {condition: np.array(result.cmc[condition]) for condition in CONDITIONS}
+    plot_cmc(curves, f"CMC on {result.dataset}, before and after tampering", file)
 
 
 def _shuffle(file: Path, table: str, column: str, where: str, seed: int) -> None:

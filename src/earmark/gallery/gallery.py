@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import sha256
@@ -12,20 +12,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earmark.errors import InputError, IntegrityError, PhotoError
-from earmark.gallery.changes import enrolment, erasure
+from earmark.gallery.admission import Newcomers, Refusal, allowed, flaw
+from earmark.gallery.changes import enrolment, erasure, policy_change
 from earmark.gallery.index import Index
 from earmark.gallery.protection import ProtectedGallery
-from earmark.gallery.results import Enrolment, Erasure, Identification, Verification
+from earmark.gallery.results import Enrolment, Erasure, Identification, Rates, Verification
 from earmark.gallery.search import check_claim, identify_rows
 from earmark.gallery.store import MODEL
 from earmark.ledger.events import Enroll
 from earmark.photos import PhotoSource, as_photos
+from earmark.recognition.calibration import RIVALS, checked_rate
 from earmark.recognition.model import Ear, Model
 from earmark.recognition.templates import Rows, checked_templates, quantise
 from earmark.subjects import clean_consent, clean_name, name_key
 
 advice = logging.getLogger("earmark.advice")
 _PHOTOS_A_SEARCH = 32
+
+Offer = tuple[str, Ear] | PhotoError
 
 
 class Gallery(ProtectedGallery):
@@ -70,6 +74,16 @@ class Gallery(ProtectedGallery):
 
         return self._read(listed)
 
+    @property
+    def rates(self) -> Rates:
+        return self._read(lambda index: Rates(index.policy.search_rate, index.policy.verify_rate))
+
+    def set_rates(self, *, identify: float | None = None, verify: float | None = None) -> None:
+        """Log new false-match rates, for every later decision that names none of its own."""
+        wanted = {"search_rate": identify, "verify_rate": verify}
+        if rates := {name: checked_rate(rate) for name, rate in wanted.items() if rate is not None}:
+            self._write(lambda index: policy_change(index, **rates))
+
     def enroll(
         self,
         subject: str,
@@ -77,18 +91,22 @@ class Gallery(ProtectedGallery):
         *,
         consent: str = "",
         cropped: bool = False,
+        allow: str | Collection[str] = (),
         force: bool = False,
     ) -> list[Enrolment]:
         """Add one person's photos: all of them or, if one is bad, none.
 
         `consent` says how the person agreed. It is logged with each photo, and erased with it.
-        `force` takes the nearest ear from a photo of several people.
+        `allow` lets in ears that are small, blurred, ambiguous or duplicate; `force` allows all.
         """
-        name = clean_name(subject)
-        ears = [_meant(ear, force) for ear in self.model.ears(photos, cropped=cropped)]
-        if not ears:
+        name, waived = clean_name(subject), allowed(allow, force)
+        named = [(name, ear) for ear in self.model.ears(photos, cropped=cropped)]
+        if not named:
             raise InputError(f"enrolling {name} needs at least one photo")
-        return self._enroll_ears([(name, ear) for ear in ears], consent)
+        for verdict in self._admitted(named, waived):
+            if isinstance(verdict, PhotoError):
+                raise verdict
+        return self._enroll_ears(named, consent)
 
     def enroll_many(
         self,
@@ -96,12 +114,13 @@ class Gallery(ProtectedGallery):
         *,
         consent: str = "",
         cropped: bool = False,
+        allow: str | Collection[str] = (),
         force: bool = False,
     ) -> list[Enrolment | PhotoError]:
         """Add (subject, photo) pairs in one write. A bad pair gives its error in its place."""
-        pairs = list(photos)
+        pairs, waived = list(photos), allowed(allow, force)
         ears = self.model.try_ears([photo for _, photo in pairs], cropped=cropped)
-        named = [_named(subject, ear, force) for (subject, _), ear in zip(pairs, ears, strict=True)]
+        named = self._admitted(map(_named, (subject for subject, _ in pairs), ears), waived)
         good = iter(self._enroll_ears([pair for pair in named if isinstance(pair, tuple)], consent))
         return [next(good) if isinstance(pair, tuple) else pair for pair in named]
 
@@ -115,45 +134,83 @@ class Gallery(ProtectedGallery):
         return sum(self._add([clean_name(subject) for subject in subjects], rows, consent))
 
     def identify(
-        self, photo: PhotoSource, *, top: int = 5, cropped: bool = False
+        self,
+        photo: PhotoSource | Iterable[PhotoSource],
+        *,
+        top: int = 5,
+        cropped: bool = False,
+        false_match_rate: float | None = None,
     ) -> Identification:
-        return self._identify_ears(list(self.model.ears([photo], cropped=cropped)), top)[0]
+        """Name the person in a photo, or nobody. Several photos of one person are fused."""
+        ear = self.model.fused(photo, cropped=cropped)
+        return self._identify_ears([ear], top, false_match_rate)[0]
 
     def identify_many(
-        self, photos: Iterable[PhotoSource], *, top: int = 5, cropped: bool = False
+        self,
+        photos: Iterable[PhotoSource],
+        *,
+        top: int = 5,
+        cropped: bool = False,
+        false_match_rate: float | None = None,
     ) -> Iterator[Identification | PhotoError]:
         """One answer per photo, in order. A bad photo gives its error in its place."""
         ears = self.model.try_ears(as_photos(photos), cropped=cropped)
         while batch := list(islice(ears, _PHOTOS_A_SEARCH)):
-            found = iter(self._identify_ears([ear for ear in batch if isinstance(ear, Ear)], top))
+            good = [ear for ear in batch if isinstance(ear, Ear)]
+            found = iter(self._identify_ears(good, top, false_match_rate))
             yield from (next(found) if isinstance(ear, Ear) else ear for ear in batch)
 
-    def search(self, templates: ArrayLike, top: int = 5) -> list[Identification]:
+    def search(
+        self, templates: ArrayLike, top: int = 5, *, false_match_rate: float | None = None
+    ) -> list[Identification]:
         """Identify each row of an array of templates."""
         if top < 1:
             raise InputError("top must be at least 1")
         probes = checked_templates(templates, self.model.dimensions)
-        return self._read(partial(identify_rows, probes, top, self.model.bundle.calibration))
+        calibration, rate = self.model.bundle.calibration, _chosen(false_match_rate)
+        return self._read(partial(identify_rows, probes, top, calibration, rate))
 
-    def verify(self, subject: str, photo: PhotoSource, *, cropped: bool = False) -> Verification:
-        """Whether the photo shows the person that it is claimed to."""
-        name, ear = clean_name(subject), next(self.model.ears([photo], cropped=cropped))
-        claim = partial(
-            check_claim, name, quantise(ear.template[None]), self.model.bundle.calibration
-        )
-        name, score, threshold = self._read(claim)
-        return Verification(ear.photo, name, score > threshold, ear.box, score, threshold)
+    def verify(
+        self,
+        subject: str,
+        photo: PhotoSource | Iterable[PhotoSource],
+        *,
+        cropped: bool = False,
+        false_match_rate: float | None = None,
+    ) -> Verification:
+        """Whether the photo shows the person that it is claimed to. Several are fused."""
+        name, ear = clean_name(subject), self.model.fused(photo, cropped=cropped)
+        calibration, rate = self.model.bundle.calibration, _chosen(false_match_rate)
+        return self._read(partial(check_claim, name, ear, calibration, rate))
 
     def erase(self, subject: str) -> Erasure:
         """Remove a person's name and templates for good, from the store and the replica."""
         return self._write(partial(erasure, clean_name(subject)))
 
-    def _identify_ears(self, ears: Sequence[Ear], top: int) -> list[Identification]:
-        found = self.search(self._templates(ears), top)
+    def _identify_ears(
+        self, ears: Sequence[Ear], top: int, rate: float | None
+    ) -> list[Identification]:
+        found = self.search(self._templates(ears), top, false_match_rate=rate)
         return [
             replace(result, photo=ear.photo, box=ear.box)
             for ear, result in zip(ears, found, strict=True)
         ]
+
+    def _admitted(self, offers: Iterable[Offer], allow: Collection[Refusal]) -> list[Offer]:
+        """The offers, with a refusal in place of each one that must not be enrolled."""
+        verdicts = [
+            (flaw(offer[1], allow) or offer) if isinstance(offer, tuple) else offer
+            for offer in offers
+        ]
+        if Refusal.DUPLICATE in allow:
+            return verdicts
+        sound = {place: offer for place, offer in enumerate(verdicts) if isinstance(offer, tuple)}
+        found = self.search(self._templates([ear for _, ear in sound.values()]), RIVALS + 1)
+        calibration = self.model.bundle.calibration
+        newcomers = Newcomers(len(sound), self.model.dimensions, self.people, calibration)
+        for (place, offer), result in zip(sound.items(), found, strict=True):
+            verdicts[place] = newcomers.admit(*offer, result.candidates) or offer
+        return verdicts
 
     def _enroll_ears(self, named: Sequence[tuple[str, Ear]], consent: str) -> list[Enrolment]:
         rows = quantise(self._templates([ear for _, ear in named]))
@@ -178,16 +235,14 @@ class Gallery(ProtectedGallery):
         return added
 
 
-def _named(subject: str, ear: Ear | PhotoError, force: bool) -> tuple[str, Ear] | PhotoError:
+def _named(subject: str, ear: Ear | PhotoError) -> Offer:
     if isinstance(ear, PhotoError):
         return ear
     try:
-        return clean_name(subject), _meant(ear, force)
+        return clean_name(subject), ear
     except InputError as error:
-        return error if isinstance(error, PhotoError) else PhotoError(ear.photo, str(error))
+        return PhotoError(ear.photo, str(error))
 
 
-def _meant(ear: Ear, force: bool) -> Ear:
-    if ear.alone or force:
-        return ear
-    raise PhotoError(ear.photo, "it may show several people's ears; crop it to one, or use --force")
+def _chosen(rate: float | None) -> float | None:
+    return None if rate is None else checked_rate(rate)

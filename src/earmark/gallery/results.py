@@ -1,7 +1,7 @@
 """What a gallery answers. A result's truth value is its decision."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from earmark.recognition.calibration import evidence
 from earmark.recognition.detector import Box
@@ -22,6 +22,7 @@ class Identification:
     box: Box | None
     candidates: list[Candidate]  # distinct people, best first
     threshold: float
+    false_match_rate: float  # the estimated share of strangers whose best score would be as high
 
     def __bool__(self) -> bool:
         return self.subject is not None
@@ -33,7 +34,8 @@ class Identification:
         if not self.candidates:
             return "no match (nobody is enrolled)"
         # The nearest person to a stranger is left unnamed: it would be read as an answer.
-        return f"{self.subject or 'no match'} {evidence(self.candidates[0].score, self.threshold)}"
+        figures = evidence(self.candidates[0].score, self.threshold, self.false_match_rate)
+        return f"{self.subject or 'no match'} {figures}"
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,22 @@ class Verification:
     box: Box
     score: float
     threshold: float
+    false_match_rate: float  # the estimated share of false claims that would score as high
 
     def __bool__(self) -> bool:
         return self.match
 
     def __str__(self) -> str:
         answer = "verified" if self.match else "not verified"
-        return f"{answer} as {self.subject} {evidence(self.score, self.threshold)}"
+        figures = evidence(self.score, self.threshold, self.false_match_rate)
+        return f"{answer} as {self.subject} {figures}"
+
+
+class Rates(NamedTuple):
+    """The false-match rates that a gallery's decisions keep to."""
+
+    identify: float
+    verify: float
 
 
 @dataclass(frozen=True)

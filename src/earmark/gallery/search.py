@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from earmark.gallery.index import Index
-from earmark.gallery.results import Candidate, Identification
+from earmark.gallery.results import Candidate, Identification, Verification
 from earmark.gallery.segments import Segment
 from earmark.recognition.calibration import RIVALS, Calibration
-from earmark.recognition.templates import Probes, Rows, Scores
+from earmark.recognition.model import Ear
+from earmark.recognition.templates import Probes, Rows, Scores, quantise
 
 _PROBES_AT_ONCE = 1024
 _WORTH_THREADS = 100_000  # scores
@@ -20,29 +21,33 @@ Contenders = tuple[bytes, np.ndarray, np.ndarray, Scores]  # a segment's roll, r
 
 
 def identify_rows(
-    probes: Rows, top: int, calibration: Calibration, index: Index
+    probes: Rows, top: int, calibration: Calibration, rate: float | None, index: Index
 ) -> list[Identification]:
     ranked = _best_people(index, probes, max(top, RIVALS + 1))
     if not ranked:
         return []
     best = np.array([[candidate.score for candidate in own] for own in ranked])
-    thresholds = calibration.search_threshold(best, index.people, index.policy.search_rate).tolist()
+    strangers = calibration.in_search(best, index.people)
+    thresholds = strangers.threshold(rate or index.policy.search_rate).tolist()
+    rates = strangers.rate(best.max(axis=1, initial=-1)).tolist()
     return [
-        Identification(None, _named(own, threshold), None, own[:top], threshold)
-        for own, threshold in zip(ranked, thresholds, strict=True)
+        Identification(None, _named(own, threshold), None, own[:top], threshold, estimate)
+        for own, threshold, estimate in zip(ranked, thresholds, rates, strict=True)
     ]
 
 
 def check_claim(
-    name: str, probe: Rows, calibration: Calibration, index: Index
-) -> tuple[str, float, float]:
-    """The claimed person's name as enrolled, their score, and the threshold."""
-    segment, row = index.locate(name)
-    name, score = segment.names()[row], Probes(probe).cosines(segment.rows[row : row + 1]).item()
+    name: str, ear: Ear, calibration: Calibration, rate: float | None, index: Index
+) -> Verification:
+    (segment, row), probe = index.locate(name), quantise(ear.template[None])
+    name = segment.names()[row]
+    score = min(Probes(probe).cosines(segment.rows[row : row + 1]).item(), 1.0)
     [ranked] = _best_people(index, probe, RIVALS + 1)
     rivals = np.array([[candidate.score for candidate in ranked if candidate.subject != name]])
-    threshold = calibration.verify_threshold(rivals, index.people, index.policy.verify_rate)
-    return name, min(score, 1.0), threshold.item()
+    strangers = calibration.in_claim(rivals, index.people)
+    threshold = strangers.threshold(rate or index.policy.verify_rate).item()
+    estimate = strangers.rate([score]).item()
+    return Verification(ear.photo, name, score > threshold, ear.box, score, threshold, estimate)
 
 
 def _named(ranked: list[Candidate], threshold: float) -> str | None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Request
 
+from earmark.gallery.admission import Refusal
 from earmark.gallery.anchoring import AnchorStatus
 from earmark.service import replies
 from earmark.service.failures import Refused
@@ -26,11 +27,14 @@ def enroll(
     photos: Photos,
     consent: Annotated[str, Form(description="How the person agreed.")] = "",
     cropped: Cropped = False,
-    force: Annotated[bool, Query(description="Take the nearest of several people.")] = False,
+    allow: Annotated[list[Refusal] | None, Query(description="Refusals to override.")] = None,
+    force: Annotated[bool, Query(description="Allow all of those.")] = False,
 ) -> Any:
     """Enrol a photo. Several are stored all together or not at all, and the reply is a list."""
     sent, gallery = read_photos(photos, 1, MAX_PHOTOS), service_of(request).gallery
-    enrolled = gallery.enroll(subject, sent, consent=consent, cropped=cropped, force=force)
+    enrolled = gallery.enroll(
+        subject, sent, consent=consent, cropped=cropped, allow=allow or (), force=force
+    )
     return list(map(asdict, enrolled)) if len(sent) > 1 else asdict(enrolled[0])
 
 

@@ -43,6 +43,8 @@ def failure(error: Exception, *, trusted: bool) -> JSONResponse:
         return JSONResponse({"code": "bad_input", "error": f"{field}: {message}"}, 422)
     status, code = next((status, code) for kind, status, code in _CODES if isinstance(error, kind))
     if isinstance(error, errors.PhotoError):
-        return JSONResponse({"photo": error.photo, "code": code, "error": error.cause}, status)
+        reason = {"reason": error.reason} if isinstance(error, errors.RefusedError) else {}
+        reply = {"photo": error.photo, "code": code, "error": error.cause}
+        return JSONResponse(reply | reason, status)
     message = str(error) if trusted or status < 500 else "the service needs its administrator"
     return JSONResponse({"code": code, "error": message}, status)

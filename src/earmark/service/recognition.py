@@ -3,13 +3,15 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 import earmark
 from earmark.gallery.api_keys import Role
 from earmark.service import replies
+from earmark.service.failures import Refused
 from earmark.service.guards import Keyed
+from earmark.service.limits import MAX_PHOTOS
 from earmark.service.state import service_of
 from earmark.service.uploads import Cropped, Photos, SubjectName, read_photos
 from earmark.subjects import clean_name
@@ -18,38 +20,63 @@ router = APIRouter(route_class=Keyed, tags=["any key"], responses=replies.FAILUR
 _DECIDED: dict[str, Any] = {"response_model_exclude_unset": True}
 
 
-@router.post("/v1/identify", response_model=replies.Identified)
+def _chosen_rate(
+    request: Request,
+    false_match_rate: Annotated[
+        float | None, Query(description="The share of strangers who may be matched. Admins only.")
+    ] = None,
+) -> float | None:
+    if false_match_rate is not None and not _sees_scores(request):
+        raise Refused(403, "forbidden", "only an admin key may choose the false-match rate")
+    return false_match_rate
+
+
+Rate = Annotated[float | None, Depends(_chosen_rate)]
+Fuse = Annotated[bool, Query(description="Take several photos of one person as one probe.")]
+
+
+@router.post("/v1/identify", response_model=replies.Identified, **_DECIDED)
 def identify(
     request: Request,
     photos: Photos,
+    rate: Rate,
     top: Annotated[int, Query(ge=1, le=100)] = 5,
+    fuse: Fuse = False,
     cropped: Cropped = False,
 ) -> Any:
     """Name the enrolled person in a photo, or nobody. A recognition key gets no candidates."""
-    [photo] = read_photos(photos, 1, 1)
-    result = service_of(request).gallery.identify(photo, top=top, cropped=cropped).to_json()
-    return result if _sees_scores(request) else result | {"candidates": []}
+    sent, gallery = read_photos(photos, 1, MAX_PHOTOS if fuse else 1), service_of(request).gallery
+    result = gallery.identify(sent, top=top, cropped=cropped, false_match_rate=rate)
+    if _sees_scores(request):
+        return result.to_json()
+    return {"photo": result.photo, "subject": result.subject, "box": result.box, "candidates": []}
 
 
 @router.post("/v1/subjects/{subject:path}/verify", response_model=replies.Verified, **_DECIDED)
-def verify(request: Request, subject: SubjectName, photos: Photos, cropped: Cropped = False) -> Any:
+def verify(
+    request: Request,
+    subject: SubjectName,
+    photos: Photos,
+    rate: Rate,
+    fuse: Fuse = False,
+    cropped: Cropped = False,
+) -> Any:
     """Check that a photo shows the person it is claimed to."""
-    [photo] = read_photos(photos, 1, 1)
-    gallery = service_of(request).gallery
+    sent, gallery = read_photos(photos, 1, MAX_PHOTOS if fuse else 1), service_of(request).gallery
     if _sees_scores(request):
-        return asdict(gallery.verify(subject, photo, cropped=cropped))
+        return asdict(gallery.verify(subject, sent, cropped=cropped, false_match_rate=rate))
     try:
-        match = gallery.verify(subject, photo, cropped=cropped).match
+        match = gallery.verify(subject, sent, cropped=cropped).match
     except earmark.UnknownSubjectError:  # or this key could find out who is enrolled
         match = False
-    return {"photo": photo.name, "subject": clean_name(subject), "match": match}
+    return {"photo": sent[0].name, "subject": clean_name(subject), "match": match}
 
 
 @router.post("/v1/compare", response_model=replies.Compared, **_DECIDED)
-def compare(request: Request, photos: Photos, cropped: Cropped = False) -> Any:
+def compare(request: Request, photos: Photos, rate: Rate, cropped: Cropped = False) -> Any:
     """Check whether two photos show the same person. Send the field photo twice."""
-    a, b = read_photos(photos, 2, 2)
-    result = earmark.compare(a, b, model=service_of(request).gallery.model, cropped=cropped)
+    (a, b), model = read_photos(photos, 2, 2), service_of(request).gallery.model
+    result = earmark.compare(a, b, model=model, cropped=cropped, false_match_rate=rate)
     decision = asdict(result) if _sees_scores(request) else {"match": result.match}
     return {"photos": [a.name, b.name]} | decision
 

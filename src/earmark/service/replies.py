@@ -13,6 +13,7 @@ class Failure(BaseModel):
     code: str
     error: str
     photo: str | None = None
+    reason: str | None = None
 
 
 class Identified(BaseModel):
@@ -20,12 +21,14 @@ class Identified(BaseModel):
     subject: str | None
     box: Box
     candidates: list[Candidate]
+    false_match_rate: float | None = None
 
 
 class Decision(BaseModel):
     match: bool
     score: float | None = None
     threshold: float | None = None
+    false_match_rate: float | None = None
 
 
 class Verified(Decision):

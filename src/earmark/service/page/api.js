@@ -17,7 +17,7 @@ export async function call(method, path, fields) {
     no_ear: "No ear was found. Show the side of the head, closer and in good light.",
     unauthorized: "That key is not valid.",
   }[reply.code];
-  throw Object.assign(new Error(message ?? reply.error), { code: reply.code });
+  throw Object.assign(new Error(message ?? reply.error), { code: reply.code, reason: reply.reason, photo: reply.photo });
 }
 
 export const subjectPath = (name) => `subjects/${encodeURIComponent(name)}`;

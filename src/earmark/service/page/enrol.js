@@ -47,6 +47,19 @@ async function mayUse(name) {
   return !known || ask(`${known.subject} is enrolled already`, detail, "Add photos");
 }
 
+// Null if the server refuses a photo and the operator does not insist.
+async function send(name, fields, allowed = []) {
+  const query = new URLSearchParams(allowed.map((reason) => ["allow", reason]));
+  try {
+    return [await call("POST", `${subjectPath(name)}/photos?${query}`, fields)].flat();
+  } catch (error) {
+    if (!error.reason) throw error;
+    const detail = `${error.photo}: ${error.message.replace(/, or use --allow \w+$/, ".")}`;
+    const insists = await ask("A photo was refused", detail, "Enrol anyway");
+    return insists ? send(name, fields, [...allowed, error.reason]) : null;
+  }
+}
+
 $("#capture").onclick = async () => {
   if (camera.isOn()) receive([(await camera.capture()).file]);
   else show(view, notice("warn", "The camera is off", "Start it, or choose photos."));
@@ -62,7 +75,8 @@ view.onsubmit = (event) => {
     const statement = $(".check span", view).textContent;
     const fields = [...shots.values()].map((file) => ["photo", file]);
     fields.push(["consent", `Confirmed on the web page with the key ${operator}: ${statement}`]);
-    const enrolled = [await call("POST", `${subjectPath(name)}/photos`, fields)].flat();
+    const enrolled = await send(name, fields);
+    if (!enrolled) return;
     const added = count(enrolled.filter((photo) => photo.added).length, "new photo");
     view.reset();
     shots.clear();

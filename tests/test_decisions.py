@@ -1,0 +1,96 @@
+"""What enrolment refuses, chosen error rates, and fused probes."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+from support import random_templates, records, reopened, run, upload
+
+import earmark
+from earmark.drawings import draw_ear
+
+
+def poor(reason):
+    ear = draw_ear(20, 0)
+    if reason == "small":
+        return ear.resize((14, 20))
+    return ear.filter(ImageFilter.GaussianBlur(ear.height / 20))
+
+
+@pytest.mark.parametrize("reason", ["small", "blurred", "duplicate"])
+def test_a_refusal_names_its_reason_and_can_be_overridden(reason, gallery, people):
+    photo = people / "ada/0.png" if reason == "duplicate" else poor(reason)
+    others = {"small", "blurred", "ambiguous", "duplicate"} - {reason}
+    with pytest.raises(earmark.RefusedError, match=f"--allow {reason}") as refusal:
+        gallery.enroll("zoe", photo, cropped=True, allow=others)
+    assert refusal.value.reason == reason and gallery.people == 8
+    assert gallery.enroll("zoe", photo, cropped=True, allow=reason)[0].added
+
+
+def test_one_ear_under_two_names_in_one_write(empty, people):
+    offers = [("ada", "ada/0"), ("bao", "bao/0"), ("eve", "ada/0"), ("ada", "ada/1")]
+    outcomes = empty.enroll_many([(name, people / f"{photo}.png") for name, photo in offers])
+    assert "matches ada" in str(outcomes[2]) and empty.subjects() == {"ada": 2, "bao": 1}
+
+
+def test_refusals_through_the_command_and_http(client, people):
+    photo = people / "ada/0.png"
+    refused = run("enroll", "eve", photo, "--json")
+    assert refused.returncode == 2 and records(refused)[0]["reason"] == "duplicate"
+    reply = client.post("/v1/subjects/eve/photos", files=upload(photo))
+    assert (reply.status_code, reply.json()["reason"]) == (422, "duplicate")
+    assert client.post("/v1/subjects/eve/photos?allow=duplicate", files=upload(photo)).is_success
+    assert run("enroll", "fay", photo, "--allow", "duplicate").returncode == 0
+
+
+def test_a_result_matches_exactly_when_its_estimate_is_within_the_rate(small):
+    noise = random_templates(300, seed=5) * np.linspace(0, 4, 300)[:, None]
+    for rate in (0.1, 0.01, 1e-6):
+        found = small.search(random_templates(24)[:3].sum(axis=0) + noise, false_match_rate=rate)
+        assert [bool(own) for own in found] == [own.false_match_rate < rate for own in found]
+        assert 0 < sum(map(bool, found)) < 300
+
+
+def test_a_gallerys_rates_are_logged_and_kept(gallery, visitors):
+    before = gallery.identify(visitors["ada"]), gallery.verify("ada", visitors["ada"])
+    assert records(run("rates", "--identify", "0,001 %", "--json")) == [
+        {"identify": pytest.approx(1e-5), "verify": 0.001}
+    ]
+    assert gallery.identify(visitors["ada"]).threshold > before[0].threshold
+    assert gallery.verify("ada", visitors["ada"]) == before[1]
+    with reopened(gallery) as again:
+        assert again.rates.identify == pytest.approx(1e-5) and again.audit()
+
+
+@pytest.mark.parametrize("rate", ["0", "1", "0.1", "80%", "nan", "-1%", "strict"])
+def test_a_rate_that_is_wrong_or_ambiguous_is_refused(rate, people):
+    photo = people / "ada/0.png"
+    assert run("compare", photo, photo, f"--false-match-rate={rate}").returncode == 2
+
+
+def test_compare_follows_the_chosen_rate():
+    photos = draw_ear(0, 0), draw_ear(0, 1).filter(ImageFilter.GaussianBlur(4)).convert("L")
+    estimate = earmark.compare(*photos).false_match_rate
+    assert earmark.compare(*photos, false_match_rate=estimate * 1.01)
+    assert not earmark.compare(*photos, false_match_rate=estimate * 0.99)
+
+
+def test_fused_photos_are_one_probe(client, gallery, tmp_path):
+    photos = [tmp_path / f"{photo}.png" for photo in (4, 5, 6)]
+    for photo in photos:
+        draw_ear(1, int(photo.stem)).save(photo)
+    fused = gallery.verify("bao", photos)
+    assert fused.score > np.mean([gallery.verify("bao", photo).score for photo in photos])
+    assert gallery.identify(map(Image.open, photos)).candidates[0].score == fused.score
+    [command] = records(run("identify", "--fuse", "--json", *photos))
+    reply = client.post("/v1/identify?fuse=true", files=upload(*photos)).json()
+    assert command["subject"] == reply["subject"] == "bao"
+    assert command["false_match_rate"] == reply["false_match_rate"] < 0.01
+    assert records(run("verify", "bao", "--json", *photos))[0]["score"] == fused.score
+
+
+def test_only_an_admin_sees_estimates_or_chooses_a_rate(client, gallery, visitors):
+    desk = {"Authorization": f"Bearer {gallery.api_keys.add('desk', 'recognition')}"}
+    photo, loose = upload(visitors["ada"]), "/v1/identify?false_match_rate=0.5"
+    assert "false_match_rate" not in client.post("/v1/identify", files=photo, headers=desk).json()
+    assert client.post(loose, files=photo, headers=desk).status_code == 403
+    assert client.post(loose, files=photo).json()["subject"] == "ada"

@@ -1,0 +1,152 @@
+"""The papers' networks, recipes and experiments."""
+
+import copy
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import textbook
+import timm
+import torch
+from PIL import Image
+from support import records, run
+
+import earmark
+from earmark.evaluation.datasets import read_dataset
+from earmark.experiments.catalogue import EXPERIMENTS
+from earmark.experiments.copies import split_with_copies
+from earmark.experiments.reproduction import Budget, reproduce
+from earmark.networks import CFDCNet, EARNet
+from earmark.networks.cfdcnet import GatedNorm
+from earmark.training.explanation import draw_explanations, grad_cam
+from earmark.training.recipe import Recipe
+from earmark.training.run import train
+
+
+@pytest.fixture
+def slight(monkeypatch):
+    """The same layers, but few and narrow, so that every experiment can run."""
+    monkeypatch.setattr("earmark.networks.cfdcnet._DEPTHS", (1, 2, 1, 1))
+    monkeypatch.setattr("earmark.networks.earnet._HIDDEN", 76)
+    load, narrow = Recipe.load, {"dimensions": 76, "pretrained": False}
+    monkeypatch.setattr(
+        Recipe,
+        "load",
+        lambda name, **own: load(name, **own | ({} if name == "fine-tune" else narrow)),
+    )
+
+
+@pytest.mark.parametrize("switches", [{}, {"dynamic": False}, {"eca": False, "pooling": "avg"}])
+def test_cfdcnet_equals_its_textbook_form(switches, slight):
+    torch.manual_seed(0)
+    ours, images = CFDCNet(7, **switches).double(), torch.randn(3, 3, 64, 96).double()
+    plain = copy.deepcopy(ours)
+    outputs = ours(images), textbook.cfdcnet(plain, images)
+    torch.testing.assert_close(*outputs)
+    for output in outputs:
+        output.square().sum().backward()
+    torch.testing.assert_close(*([own.grad for own in net.parameters()] for net in (ours, plain)))
+    torch.testing.assert_close(ours.eval()(images), textbook.cfdcnet(plain.eval(), images))
+
+
+def test_cfdcnet_takes_densenets_weights_and_computes_the_same():
+    torch.manual_seed(0)
+    densenet, images = timm.create_model("densenet121"), torch.randn(2, 3, 64, 64)
+    densenet(images)  # moves the norms' statistics
+    ours = CFDCNet(pooling="avg").eval()
+    ours.load_densenet(densenet)
+    expected = densenet.eval().forward_features(images)
+    torch.testing.assert_close(ours.forward_features(images), expected, rtol=1e-3, atol=1e-3)
+    gated = [part for part in ours.modules() if isinstance(part, GatedNorm) and part.eca]
+    assert len(gated) == 58 + 3
+
+
+@pytest.mark.parametrize("kind", [CFDCNet, EARNet])
+def test_the_networks_learn_under_mixed_precision(kind, slight):
+    network = kind(num_classes=5)
+    with torch.autocast("cpu", torch.bfloat16):
+        logits = network(torch.randn(2, 3, 64, 64))
+    logits.float().square().sum().backward()
+    assert logits.shape == (2, 5)
+    assert all(weight.grad.isfinite().all() for weight in network.parameters())
+
+
+def test_earnet_has_the_papers_shape():
+    with torch.device("meta"):
+        network = EARNet(num_classes=164).eval()
+        assert network.forward_features(torch.zeros(1, 3, 224, 224)).shape == (1, 256, 13, 13)
+    widths = [part.weight.shape[:2] for part in network.modules() if type(part) is torch.nn.Linear]
+    assert widths == [(4096, 256 * 6 * 6), (4096, 4096), (164, 4096)]
+
+
+@pytest.mark.parametrize("name", ["cfdcnet-ami", "earnet"])
+def test_a_papers_recipe_makes_a_model_for_a_gallery(name, people, tmp_path, slight):
+    recipe = Recipe.load(name, height=96, width=96, epochs=2)
+    model = earmark.Model.load(train(people, tmp_path / "run", recipe))
+    photos = sorted(people.glob("*/*.png"))
+    np.testing.assert_allclose(model.embed(photos)[:1], model.embed(photos[0]), atol=1e-4)
+    with earmark.Gallery.create(tmp_path / "gallery", model=model) as gallery:
+        gallery.enroll_many([(photo.parent.name, photo) for photo in photos[::3]], force=True)
+        assert gallery.identify(photos[3]).candidates[0].subject == "bao"
+
+    for pair in (False, True):
+        file = tmp_path / f"{pair}.png"
+        draw_explanations(photos[:2], [tmp_path / "run", None], file, pair=pair, cropped=True)
+        assert Image.open(file).width == 3 * 270
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("papers")
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_every_experiment_runs(name, people, out, slight):
+    [found] = reproduce(name, [people], out, Budget(epochs=1, size=64, repeats=1))
+    trained = [row.label for row in EXPERIMENTS[name].rows if row.settings is not None]
+    assert [row.label for row in found.rows] == trained
+    assert all(len(row.cmc) == 8 and row.cmc[-1] == 1 for row in found.rows)
+    assert json.loads((out / f"{name}-{people.name}.json").read_text())["ran"]["epochs"] == 1
+    assert "size 64 (in full" in (out / f"{name}-{people.name}.md").read_text()
+    assert Image.open(out / f"{name}-{people.name}.png").size == (900, 600)
+
+
+def test_the_command_estimates_first_and_repeats_no_run(people, tmp_path):
+    arguments = ["reproduce", "earnet-comparison", people, "--out", tmp_path, "--json"]
+    arguments += ["--budget", "epochs=1,size=64,repeats=2"]
+    first, again = run(*arguments), run(*arguments)
+    assert first.stderr.startswith("Runs to do: 2.") and again.stderr.startswith("Runs to do: 0.")
+    assert records(first) == records(again)
+    assert len(records(first)[0]["rows"][0]["measured"]["rank1"]) == 2
+
+
+@pytest.mark.parametrize("text", ["20", "epochs=0", "hours=2", "size=big"])
+def test_a_bad_budget_is_named(text):
+    with pytest.raises(earmark.InputError, match="budget"):
+        Budget.parse(text)
+
+
+def test_only_the_leak_puts_copies_of_test_photos_in_training(people, tmp_path):
+    dataset, recipe = read_dataset(people), Recipe.load("earnet")
+    honest = split_with_copies(dataset, recipe, "after", tmp_path)
+    assert set(honest.test) < set(dataset.photos)
+    assert len(honest.training) == 4 * (24 - len(honest.test))
+    leaky = split_with_copies(replace(dataset, name="AWE"), recipe, "before", tmp_path)
+    assert len(leaky.training) + len(leaky.test) == 96 and set(leaky.test) - set(dataset.photos)
+
+
+def test_grad_cam_points_at_what_decides():
+    backbone = torch.nn.Conv2d(2, 2, 1, bias=False)
+    torch.nn.init.dirac_(backbone.weight)
+    image = torch.zeros(1, 2, 8, 8)
+    image[0, 0, 1, 2] = image[0, 1, 6, 5] = 1
+    heat = grad_cam(backbone, lambda: backbone(image)[:, 1].sum(), (8, 8))
+    torch.testing.assert_close(heat, image[:, 1])
+
+
+def test_explain_needs_no_run_for_the_bundled_model(people, tmp_path):
+    photos = people / "ada/0.png", people / "ada/1.png"
+    assert run("explain", *photos, "--pair", "--out", tmp_path / "why.png").returncode == 0
+    assert Image.open(tmp_path / "why.png").width == 2 * 270
+    assert run("explain", *photos, "--out", photos[0]).returncode == 2
