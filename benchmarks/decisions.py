@@ -1,4 +1,4 @@
-"""The default decisions in galleries of each size: python benchmarks/decisions.py DATA…"""
+"""The default decisions in galleries of each size: python -m benchmarks.decisions DATA…"""
 
 import sys
 from pathlib import Path
@@ -12,7 +12,7 @@ from earmark.evaluation.measures import prepare_searches
 from earmark.evaluation.protocols import plan_trial
 from earmark.evaluation.splits import Protocol
 from earmark.progress import SILENT
-from earmark.recognition.calibration import SEARCH_RATE, VERIFY_RATE
+from earmark.recognition.calibration import SEARCH_RATE
 
 GALLERIES = 500
 
@@ -24,7 +24,7 @@ def main(data: Path, model: Model) -> None:
         np.random.default_rng(0),
     )
     trial = plan_trial(dataset, model.bundle, Protocol.UNSEEN_PEOPLE, 0)
-    enrolled, probes = embed_trial(trial, model, dataset.cropped, SILENT)
+    enrolled, probes, _ = embed_trial(trial, model, dataset.cropped, SILENT)
     searches = prepare_searches(enrolled, probes, calibration, 0)
     for size in (1, 3, 10, 50):
         members, strangers = [], []
@@ -32,21 +32,13 @@ def main(data: Path, model: Model) -> None:
             people = rng.permutation(searches.scores.shape[1])[:size]
             scores, member = searches.scores[:, people], np.isin(searches.truth, people)
             best = -np.sort(-scores)
-            named = best[:, 0] > calibration.search_threshold(best, size, SEARCH_RATE)
+            named = best[:, 0] > calibration.in_search(best, size).threshold(SEARCH_RATE)
             members.extend((named & (people[scores.argmax(axis=1)] == searches.truth))[member])
             strangers.append(named[~member].mean())
         print(
             f"{dataset.name}, {size} enrolled: members named {np.mean(members):.1%}, strangers "
             f"named {np.mean(strangers):.2%}; over 1% in {np.mean(np.array(strangers) > 0.01):.0%}"
         )
-    threshold = calibration.verify_threshold(np.empty((1, 0)), 1, VERIFY_RATE)
-    match, same = (
-        probes.rows @ enrolled.rows.T > threshold,
-        probes.subjects[:, None] == enrolled.subjects,
-    )
-    print(
-        f"{dataset.name}, compare: true {match[same].mean():.1%}, false {match[~same].mean():.3%}"
-    )
 
 
 if __name__ == "__main__":

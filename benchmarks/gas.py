@@ -1,4 +1,4 @@
-"""Gas for each operation, on anvil at its default address: python benchmarks/gas.py [URL]"""
+"""Gas for each operation, on anvil at its default address: python -m benchmarks.gas [URL]"""
 
 import secrets
 import sys

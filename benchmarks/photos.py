@@ -1,64 +1,118 @@
-"""From a photo to a name, with 100 people enrolled: python benchmarks/photos.py"""
+"""Each kind of photo through each interface, with 100 people enrolled."""
 
-import os
-import re
-import subprocess
-import sys
-import time
+import shutil
+from argparse import Namespace
+from functools import partial
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
-from gallery import command, timed
 from PIL import Image
 
 import earmark
+from benchmarks.script import Script
+from benchmarks.timing import (
+    INTERFACES,
+    RATIO,
+    command,
+    heading,
+    python,
+    race,
+    ratio,
+    row,
+    serving,
+    timed,
+)
 from earmark.drawings import draw_ear, draw_portrait
+from earmark.folders import read_people_folder
+
+_numbers = count()
 
 
-def photos(folder: Path) -> list[Path]:
+def main(scratch: Path, options: Namespace) -> None:
+    photos, script = _kinds(scratch, options.close_up), Script()
+    templates = np.random.default_rng(0).standard_normal((100, 256), np.float32)
+    with earmark.Gallery.open(create=True) as gallery, serving(scratch) as (client, _):
+        gallery.enroll_templates(list(map(str, range(100))), templates)
+        heading("Beside the research script", *RATIO)
+        for kind, photo in photos.items():
+            actions = partial(gallery.identify, photo), partial(script.identify, photo, templates)
+            ratio(f"Photo to answer, {kind}", *race(*actions, repeats=21))
+        ours = command("identify", photos["close-up"], repeats=7)
+        ratio(
+            "`earmark identify`; `import torch, timm`",
+            ours,
+            python("-c", "import torch, timm", repeats=3),
+        )
+        heading("One photo", *INTERFACES)
+        for kind, photo in photos.items():
+            _one_photo(kind, photo, gallery, client)
+        _a_thousand(scratch, gallery, client, script)
+
+
+def _kinds(folder: Path, close_up: Path | None) -> dict[str, Path]:
     grain = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1))  # as a sensor's, for the decoder
     phone = np.asarray(draw_portrait(0).resize((4000, 3000))) + grain
     images = {
         "crop": draw_ear(0),
         "480x360": draw_portrait(0).resize((480, 360)),
-        "12-megapixel": Image.fromarray(phone.clip(0, 255).astype(np.uint8)),
+        "close-up": draw_portrait(0).crop((190, 55, 450, 425)).resize((492, 702)),
+        "12 MP": Image.fromarray(phone.clip(0, 255).astype(np.uint8)),
     }
     for name, image in images.items():
         image.save(folder / f"{name}.jpg", quality=90)
-    return [folder / f"{name}.jpg" for name in images]
+    if close_up:
+        shutil.copyfile(close_up, folder / "close-up.jpg")
+    return {name: folder / f"{name}.jpg" for name in images}
 
 
-def main(scratch: Path) -> None:
-    os.environ |= {"EARMARK_HOME": str(scratch), "EARMARK_API_KEY": "timing"}
-    gallery, files, log = earmark.Gallery.open(create=True), photos(scratch), scratch / "log"
-    gallery.enroll_templates(
-        list(map(str, range(99))), np.random.default_rng(0).normal(size=(99, 256))
+def _one_photo(kind: str, photo: Path, gallery: earmark.Gallery, client: httpx.Client) -> None:
+    post = partial(client.post, files={"photo": photo.read_bytes()})
+    row(f"embed, {kind}", timed(partial(gallery.model.embed, photo), 15), None, None)
+    for name, call, arguments, path in [
+        ("detect", gallery.model.detect, [], "detect"),
+        ("identify", gallery.identify, [], "identify"),
+        ("verify", partial(gallery.verify, "7"), ["7"], "subjects/7/verify"),
+    ]:
+        library, web = timed(partial(call, photo), 15), timed(partial(post, path), 15)
+        row(f"{name}, {kind}", library, command(name, *arguments, photo), web)
+    # Forced, as one ear goes in under many names.
+    row(
+        f"enrol, {kind}",
+        timed(lambda: gallery.enroll(f"new {next(_numbers)}", photo, force=True), 5),
+        command("enroll", f"new {next(_numbers)}", photo, "--force"),
+        timed(lambda: post(f"subjects/new {next(_numbers)}/photos?force=true"), 5),
     )
-    gallery.enroll("ada", draw_ear(0, 1))
-    serve = [sys.executable, "-m", "earmark", "serve", "--port", "0"]
-    client = httpx.Client(headers={"Authorization": "Bearer timing"}, trust_env=False)
-    with log.open("w") as file, subprocess.Popen(serve, stderr=file) as server:
-        try:
-            while not (urls := re.findall(r"http://\S+", log.read_text())):
-                time.sleep(0.1)
-            for photo in files:
-                form, url = {"photo": photo.read_bytes()}, f"{urls[0]}/v1/identify"
-                timed(f"{photo.stem}, library", lambda _, photo=photo: gallery.identify(photo), 40)
-                timed(
-                    f"{photo.stem}, HTTP",
-                    lambda _, u=url, f=form: client.post(u, files=f).raise_for_status(),
-                    40,
-                )
-                command("identify", photo)
-        finally:
-            server.terminate()
-    batch = [files[1]] * 1000
-    timed("1,000 of 480x360, library", lambda _: list(gallery.identify_many(batch)))
-    command("identify", *batch)
+    for name in gallery.subjects(containing="new"):
+        gallery.erase(name)
 
 
-if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        main(Path(folder))
+def _a_thousand(
+    scratch: Path, gallery: earmark.Gallery, client: httpx.Client, script: Script
+) -> None:
+    for person in range(100):
+        (folder := scratch / "people" / f"p{person}").mkdir(parents=True)
+        portrait = draw_portrait(person)
+        for turn in range(10):
+            turned = portrait.rotate(3 * turn - 15, Image.Resampling.BILINEAR)
+            turned.resize((480, 360)).save(folder / f"{turn}.jpg", quality=90)
+    pairs = read_people_folder(scratch / "people")
+    photos = [path for _, path in pairs]
+
+    def post_people() -> None:
+        for start in range(0, len(pairs), 10):
+            files = [("photo", path.read_bytes()) for path in photos[start : start + 10]]
+            client.post(f"subjects/{pairs[start].subject}/photos?allow=duplicate", files=files)
+
+    with earmark.Gallery.open(scratch / "bulk", create=True) as bulk:
+        ours, theirs = race(
+            partial(bulk.enroll_many, pairs), partial(script.enrol, photos, scratch / "saved")
+        )
+    heading("1,000 photos of 480x360", *INTERFACES)
+    enroll = "enroll", "--from", scratch / "people", "--allow=duplicate"
+    row("enrol", ours, command(*enroll, "--gallery", scratch / "typed"), timed(post_people))
+    library = timed(lambda: list(gallery.identify_many(photos)))
+    row("identify", library, command("identify", *photos), None)
+    heading("Beside the research script, batched", *RATIO)
+    ratio("Enrol 1,000 photos", ours, theirs)

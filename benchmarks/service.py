@@ -1,4 +1,4 @@
-"""Load on `earmark serve`, beside the library: python benchmarks/service.py [REQUESTS]"""
+"""Load on `earmark serve`, beside the library: python -m benchmarks.service [REQUESTS]"""
 
 import asyncio
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import earmark
+from benchmarks.timing import KEY, serving
 from earmark.drawings import draw_portrait
 
 CLIENTS, ENROL_EVERY, ROUND = 32, 10, 2000
@@ -28,7 +29,7 @@ def library_rate(gallery: earmark.Gallery, photos: list[bytes], numbers: range) 
         photo = photos[number % len(photos)]
         if number % ENROL_EVERY:
             return gallery.identify(photo)
-        return gallery.enroll(f"{number}", photo)
+        return gallery.enroll(f"{number}", photo, force=True)
 
     with ThreadPoolExecutor(4) as pool:  # half as fast again as one thread, on two cores
         start = time.perf_counter()
@@ -44,13 +45,13 @@ async def load(port: int, photos: list[bytes], numbers: range) -> Counter[int]:
     async def client() -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         for number in waiting:
-            path = "identify" if number % ENROL_EVERY else f"subjects/{number}/photos"
+            path = "identify" if number % ENROL_EVERY else f"subjects/{number}/photos?force=1"
             part = (
                 b'--earmark\r\nContent-Disposition: form-data; name="photo"; filename="a"\r\n\r\n'
             )
             body = part + photos[number % len(photos)] + b"\r\n--earmark--\r\n"
             head = (
-                f"POST /v1/{path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer load\r\n"
+                f"POST /v1/{path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n"
                 "Content-Type: multipart/form-data; boundary=earmark\r\n"
                 f"Content-Length: {len(body)}\r\n\r\n"
             )
@@ -65,29 +66,20 @@ async def load(port: int, photos: list[bytes], numbers: range) -> Counter[int]:
 
 
 def main(scratch: Path, requests: int = 20_000) -> None:
-    os.environ |= {"EARMARK_HOME": str(scratch), "EARMARK_API_KEY": "load"}
-    photos, log = [jpeg(person) for person in range(23)], scratch / "log"
+    os.environ |= {"EARMARK_HOME": str(scratch), "EARMARK_GALLERY": str(scratch / "gallery")}
+    photos = [jpeg(person) for person in range(23)]
     twin = earmark.Gallery.open(scratch / "twin", create=True)  # grows in step with the served one
     twin.identify(photos[0])
-    command = [sys.executable, "-m", "earmark", "serve", "--port", "0"]
-    with log.open("w") as file, subprocess.Popen(command, stderr=file) as server:
-        try:
-            while not (ports := re.findall(r"127.0.0.1:(\d+)", log.read_text())):
-                time.sleep(0.1)
-            for first in range(0, requests, ROUND):
-                numbers = range(first, first + ROUND)
-                library = library_rate(twin, photos, numbers)
-                start = time.perf_counter()
-                statuses = asyncio.run(load(int(ports[0]), photos, numbers))
-                rate = ROUND / (time.perf_counter() - start)
-                memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.pid)]))
-                share = f"{rate:.0f} a second, {rate / library:.0%} of the library's"
-                print(
-                    f"{first + ROUND:>6}: {share}, {memory // 1000} MB, {dict(statuses)}",
-                    flush=True,
-                )
-        finally:
-            server.terminate()
+    with serving(scratch) as (client, process):
+        for first in range(0, requests, ROUND):
+            numbers = range(first, first + ROUND)
+            library = library_rate(twin, photos, numbers)
+            start = time.perf_counter()
+            statuses = asyncio.run(load(client.base_url.port, photos, numbers))
+            rate = ROUND / (time.perf_counter() - start)
+            memory = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process)]))
+            share = f"{rate:.0f} a second, {rate / library:.0%} of the library's"
+            print(f"{first + ROUND:>6}: {share}, {memory // 1000} MB, {dict(statuses)}", flush=True)
     with earmark.Gallery.open() as gallery:
         assert gallery.audit()
         print(f"{gallery.people} of {requests // ENROL_EVERY} enrolments were kept")

@@ -8,7 +8,7 @@ import typer.main
 from PIL import Image
 from support import ROOT, copies, database, records, run, sql
 
-from earmark.cli import app
+from earmark.cli import build_app
 
 
 def test_from_a_folder_to_a_name_with_no_set_up(people, visitors):
@@ -136,7 +136,7 @@ def test_without_pytorch_recognition_works_and_training_says_what_to_install(gal
 
 def test_every_command_and_option_is_documented():
     manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
-    waiting = list(typer.main.get_command(app).commands.items())
+    waiting = list(typer.main.get_command(build_app()).commands.items())
     for name, command in waiting:
         assert f"`{name}" in manual
         options = [flag for option in command.params for flag in option.opts if flag[0] == "-"]

@@ -31,7 +31,7 @@ def test_every_proof_verifies_for_its_own_tree_only(size):
     leaves, other = LEAVES[:size], LEAVES[-1]
     root = rfc_root(leaves)
     for index, leaf in enumerate(leaves):
-        [proof] = merkle.inclusion_proofs(leaves, [index])
+        proof = merkle.Tree(leaves).proof(index)
         merkle.verify_inclusion(leaf, index, size, proof, root)
         with pytest.raises(IntegrityError):
             merkle.verify_inclusion(other, index, size, proof, root)
@@ -46,7 +46,7 @@ def test_every_proof_verifies_for_its_own_tree_only(size):
 def test_many_proofs_at_once_in_a_larger_tree():
     leaves = [merkle.leaf_hash(b"%d" % number) for number in range(777)]
     root = rfc_root(leaves)
-    for index, proof in enumerate(merkle.inclusion_proofs(leaves, range(777))):
+    for index, proof in enumerate(map(merkle.Tree(leaves).proof, range(777))):
         merkle.verify_inclusion(leaves[index], index, 777, proof, root)
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import textbook
 import timm
 import torch
 from PIL import Image
 from support import records, run
 
 import earmark
+from benchmarks import textbook
 from earmark.evaluation.datasets import read_dataset
 from earmark.experiments.catalogue import EXPERIMENTS
 from earmark.experiments.copies import split_with_copies

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pi_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
@@ -100,6 +99,8 @@ def is_photo_file(path: Path) -> bool:
 
 @cache
 def _formats() -> tuple[str, ...]:
+    import pi_heif
+
     Image.init()
     pi_heif.register_heif_opener()
     return tuple(name for name in Image.ID if name not in _NOT_PHOTOS)
@@ -120,6 +121,8 @@ def _open(name: str, source: PhotoSource) -> Image.Image:
         raise PhotoError(name, "the file is empty")
     if length > MAX_BYTES:
         raise PhotoError(name, f"the file is over the limit of {MAX_BYTES // 10**6} MB")
+    with suppress(UnidentifiedImageError):  # loading every other decoder takes longer than a photo
+        return Image.open(file, formats=("JPEG", "PNG"))
     return Image.open(file, formats=_formats())
 
 
@@ -153,9 +156,10 @@ def _decode(name: str, image: Image.Image, shortest_side: int | None) -> Photo:
         image.draft(None, (shortest_side, shortest_side))
     image.load()
     # Asked after loading, as the TIFF and HEIF decoders turn the pixels and drop the tag.
-    if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    if orientation in (5, 6, 7, 8):
         width, height = height, width
-    upright = ImageOps.exif_transpose(image)
+    upright = image if orientation == 1 else ImageOps.exif_transpose(image)
     return Photo(name, _to_srgb(name, upright), (width, height))
 
 

@@ -1,62 +1,69 @@
 """The `earmark` command. Each subcommand wraps one library call."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
 import traceback
 import warnings
+from collections.abc import Collection
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
 import earmark
-from earmark.cli import (
-    anchor,
-    demo,
-    enrolment,
-    management,
-    protection,
-    recognition,
-    reproduce,
-    research,
-    service,
-)
 from earmark.cli.terminal import Notices, Status, complain
 from earmark.errors import EarmarkError, IntegrityError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # they can print local variables, such as keys
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+# Each command's module and name there, in the order of the help.
+_COMMANDS = {
+    "demo": "demo.demo",
+    "init": "management.init",
+    "enroll": "enrolment.enroll",
+    "identify": "recognition.identify",
+    "verify": "recognition.verify",
+    "compare": "recognition.compare",
+    "detect": "recognition.detect",
+    "list": "management.list_subjects",
+    "erase": "management.erase",
+    "rates": "management.rates",
+    "log": "protection.log",
+    "audit": "protection.audit",
+    "prove": "protection.prove",
+    "check-proof": "protection.check_proof",
+    "anchor": "anchor.app",
+    "backup": "protection.backup",
+    "restore": "protection.restore",
+    "rekey": "protection.rekey",
+    "attach": "management.attach",
+    "serve": "service.serve",
+    "keys": "service.keys",
+    "train": "research.train",
+    "train-detector": "research.train_detector",
+    "evaluate": "research.evaluate",
+    "explain": "research.explain",
+    "reproduce": "reproduce.app",
+}
 
-app.command()(demo.demo)
-app.command()(management.init)
-app.command()(enrolment.enroll)
-app.command()(recognition.identify)
-app.command()(recognition.verify)
-app.command()(recognition.compare)
-app.command()(recognition.detect)
-app.command("list")(management.list_subjects)
-app.command()(management.erase)
-app.command()(management.rates)
-app.command()(protection.log)
-app.command()(protection.audit)
-app.command()(protection.prove)
-app.command()(protection.check_proof)
-app.add_typer(anchor.app, name="anchor")
-app.command()(protection.backup)
-app.command()(protection.restore)
-app.command()(protection.rekey)
-app.command()(management.attach)
-app.command()(service.serve)
-app.add_typer(service.keys, name="keys")
-app.command()(research.train)
-app.command()(research.train_detector)
-app.command()(research.evaluate)
-app.command()(research.explain)
-app.add_typer(reproduce.app, name="reproduce")
+
+def build_app(wanted: Collection[str] = ()) -> typer.Typer:
+    """With only the wanted commands, if any are known: building them all slows every start."""
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # they can print local variables, such as keys
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [name for name in wanted if name in _COMMANDS] or _COMMANDS:
+        command = resolve_name(f"earmark.cli.{_COMMANDS[name]}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -65,7 +72,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -78,6 +84,9 @@ def _options(
 
 
 def main() -> None:
+    # Python would keep searching all that it has imported for garbage, and again on leaving.
+    gc.freeze()
+    atexit.register(gc.freeze)
     # A bad photo gets one line from Earmark, and none from Pillow.
     warnings.filterwarnings("ignore", module="PIL")
     logging.getLogger("PIL").setLevel(logging.CRITICAL)
@@ -85,7 +94,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name the terminal cannot show
     try:
-        app(prog_name="earmark")
+        build_app(sys.argv[1:2])(prog_name="earmark")
     except IntegrityError as error:
         complain(f"integrity failure: {error}")
         sys.exit(Status.INTEGRITY_FAILURE)

@@ -1,9 +1,12 @@
 """Exact search: every probe against every enrolled person."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +18,32 @@ from earmark.recognition.model import Ear
 from earmark.recognition.templates import Probes, Rows, Scores, quantise
 
 _PROBES_AT_ONCE = 1024
+_SEGMENTS_AT_ONCE = 16  # for one probe
 _WORTH_THREADS = 100_000  # scores
+_ROUNDING = np.float32(1e-6)
 
-Contenders = tuple[bytes, np.ndarray, np.ndarray, Scores]  # a segment's roll, rows, probes, scores
+
+class Contenders(NamedTuple):
+    """The scores in a block of segments that were among the best when they were seen."""
+
+    rolls: list[bytes]
+    starts: np.ndarray  # each segment's first row in the block
+    rows: np.ndarray  # ascending
+    probes: np.ndarray
+    scores: Scores
+
+    def reaching(self, floor: Scores) -> Iterator[tuple[int, float, str]]:
+        """Probe, score and name. Only here are names looked up, as few scores last."""
+        final = self.scores >= floor[self.probes]
+        segments = np.searchsorted(self.starts, self.rows[final], side="right") - 1
+        rows = self.rows[final] - self.starts[segments]
+        columns = segments, rows, self.probes[final], self.scores[final].clip(max=1)
+        finalists = zip(*(column.tolist() for column in columns), strict=True)
+        for segment, own in groupby(finalists, itemgetter(0)):
+            roll = self.rolls[segment]
+            ends = np.flatnonzero(np.frombuffer(b"\n%b\n" % roll, np.uint8) == ord("\n"))
+            for _, row, probe, score in own:
+                yield probe, score, roll[ends[row] : ends[row + 1] - 1].decode()
 
 
 def identify_rows(
@@ -71,29 +97,29 @@ def _search(index: Index, probes: Probes, top: int) -> list[list[Candidate]]:
     _, floor = _leading(np.concatenate([leaders for leaders, _ in scans]), top)
 
     found: list[list[tuple[float, str]]] = [[] for _ in range(probes.count)]
-    for roll, rows, probe, scores in (block for _, blocks in scans for block in blocks):
-        if (final := scores >= floor[probe]).any():
-            ends = np.flatnonzero(np.frombuffer(b"\n%b\n" % roll, np.uint8) == ord("\n"))
-            rows = rows[final]
-            finalists = (ends[rows], ends[rows + 1] - 1, probe[final], scores[final].clip(max=1))
-            for start, stop, asker, score in zip(
-                *(part.tolist() for part in finalists), strict=True
-            ):
-                found[asker].append((-score, roll[start:stop].decode()))
+    for contenders in (block for _, blocks in scans for block in blocks):
+        for probe, score, name in contenders.reaching(floor):
+            found[probe].append((-score, name))
     return [[Candidate(name, -score) for score, name in sorted(own)[:top]] for own in found]
 
 
 def _scan(probes: Probes, top: int, segments: Iterable[Segment]) -> tuple[Scores, list[Contenders]]:
     leaders, floor = _leading(np.empty((0, probes.count), np.float32), top)
-    contenders = []
-    for segment in segments:
-        scores = probes.cosines(segment.rows, segment.inverses)
-        if (high := scores >= floor).any():
-            rows = np.flatnonzero(high.any(axis=1))
-            scores = scores[rows]
+    bar, contenders, waiting = floor, [], iter(segments)
+    # Threads trade the interpreter's lock at every NumPy call, so each call must do plenty.
+    while block := list(islice(waiting, max(_SEGMENTS_AT_ONCE // probes.count, 1))):
+        inverses = np.concatenate([segment.inverses for segment in block])
+        projections = probes.projections([segment.rows for segment in block], inverses)
+        if len(high := np.flatnonzero(projections >= bar)):
+            rows = high // probes.count
+            rows = rows[np.diff(rows, prepend=-1) > 0]
+            scores = projections[rows] * probes.inverses
             leaders, floor = _leading(np.concatenate([leaders, scores]), top)
+            bar = (floor - _ROUNDING) / probes.inverses
             at, probe = np.nonzero(scores >= floor)
-            contenders.append((segment.roll, rows[at], probe, scores[at, probe]))
+            rolls = [segment.roll for segment in block]
+            starts = np.cumsum([0, *map(len, block)])
+            contenders.append(Contenders(rolls, starts, rows[at], probe, scores[at, probe]))
     return leaders, contenders
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from hashlib import sha256
 from typing import Any, Self
 
@@ -53,23 +52,31 @@ class Frontier:
 
 
 def tree_root(leaves: Sequence[bytes]) -> bytes:
-    return Frontier().extended(leaves).root
+    return Tree(leaves).root
 
 
-def inclusion_proofs(leaves: Sequence[bytes], indices: Sequence[int]) -> list[list[bytes]]:
-    if not all(0 <= index < len(leaves) for index in indices):
-        raise ValueError(f"a tree of {len(leaves)} leaves lacks one of {indices}")
+class Tree:
+    """Every node, for proving inclusion. A level is one string of hashes, to stay small."""
 
-    @cache  # paths share their large subtrees, so many proofs cost little more than one
-    def root(start: int, width: int) -> bytes:
-        half = width // 2
-        if width <= 64:
-            return tree_root(leaves[start : start + width])
-        if start + half >= len(leaves):
-            return root(start, half)
-        return node_hash(root(start, half), root(start + half, half))
+    def __init__(self, leaves: Sequence[bytes]) -> None:
+        self.size, self._levels, level = len(leaves), [], b"".join(leaves)
+        while len(level) > HASH_BYTES:
+            self._levels.append(level)
+            paired = len(level) & -64
+            parents = [
+                sha256(b"\x01" + level[at : at + 64]).digest() for at in range(0, paired, 64)
+            ]
+            level = b"".join(parents) + level[paired:]  # a node without a sibling moves up as it is
+        self.root = level or EMPTY_ROOT
 
-    return [[root(*span) for span, _ in _siblings(0, index, len(leaves))] for index in indices]
+    def proof(self, index: int) -> list[bytes]:
+        if not 0 <= index < self.size:
+            raise ValueError(f"a tree of {self.size} leaves has no leaf {index}")
+        return [
+            sibling
+            for height, level in enumerate(self._levels)
+            if (sibling := level[(at := (index >> height ^ 1) * HASH_BYTES) : at + HASH_BYTES])
+        ]
 
 
 def verify_inclusion(
@@ -77,11 +84,13 @@ def verify_inclusion(
 ) -> None:
     if not 0 <= index < size:
         raise IntegrityError(f"a tree of {size} leaves has no leaf {index}")
-    siblings = _siblings(0, index, size)
-    _check_shape([leaf, *proof], len(siblings) + 1)
-    node = leaf
-    for sibling, (_, on_left) in zip(proof, siblings, strict=True):
-        node = node_hash(sibling, node) if on_left else node_hash(node, sibling)
+    # A path has a sibling at each level until it meets the last leaf's, and then only left ones.
+    below = (index ^ size - 1).bit_length()
+    _check_shape([leaf, *proof], 1 + below + (index >> below).bit_count())
+    node, on_left = leaf, index | -1 << below
+    for sibling in proof:
+        node = sha256(b"\x01" + (sibling + node if on_left & 1 else node + sibling)).digest()
+        on_left >>= 1
     if node != root:
         raise IntegrityError("the inclusion proof does not lead to the root")
 
@@ -144,5 +153,5 @@ def _siblings(level: int, index: int, size: int) -> list[tuple[tuple[int, int], 
 
 
 def _check_shape(hashes: Sequence[bytes], length: int) -> None:
-    if len(hashes) != length or any(len(node) != HASH_BYTES for node in hashes):
+    if len(hashes) != length or {*map(len, hashes)} - {HASH_BYTES}:
         raise IntegrityError("the proof has the wrong shape for the tree's size")

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from earmark.errors import InputError, IntegrityError
 from earmark.ledger.checkpoint import Checkpoint, claimed_origin, parse_verifier_key
 from earmark.ledger.events import describe
-from earmark.ledger.merkle import inclusion_proofs, leaf_hash, verify_inclusion
+from earmark.ledger.merkle import Tree, leaf_hash, verify_inclusion
 
 FORMAT = 1
 MAX_RECEIPT_BYTES = 20_000_000
@@ -32,7 +32,7 @@ class Proven:
 def make_receipt(
     note: bytes, leaves: Sequence[bytes], statements: Mapping[int, bytes], anchor: Any
 ) -> str:
-    proofs = inclusion_proofs(leaves, list(statements))
+    proofs = map(Tree(leaves).proof, statements)
     events = [
         {
             "event": at,

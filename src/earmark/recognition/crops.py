@@ -46,7 +46,7 @@ def crop_ear(
                 photo.name, "no ear was found; if the photo is a crop of one, use --cropped"
             )
         box, alone = main_ear(found)
-        window = _window(box, photo.size)
+        window = window_around(box, photo.size)
         enough = ceil(min(photo.size) * 2 * height / (window[3] - window[1]))
         if photo.image.size != photo.size and min(photo.image.size) < enough:
             photo = load_photo(source, shortest_side=enough)
@@ -55,7 +55,7 @@ def crop_ear(
     return Crop(photo.name, np.asarray(ear), box, alone, sharpness(ear))
 
 
-def _window(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:
+def window_around(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:
     """The box with a training crop's margins. A photo that is a crop already is kept whole."""
     margins = CROP_MARGIN * box[2:]
     window: NDArray[np.floating] = (box.corners + np.append(-margins, margins)).clip(

@@ -1,12 +1,12 @@
 """A loaded model: photos in, templates out."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
-from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 from earmark.errors import InputError, ModelError, PhotoError
 from earmark.photos import PhotoSource, as_photos, load_photo
 from earmark.recognition.bundle import MAX_BUNDLE_BYTES, Bundle
-from earmark.recognition.crops import SPARE, Crop, crop_ear
+from earmark.recognition.crops import SPARE, crop_ear
 from earmark.recognition.detector import Box, Detection, Detector
 from earmark.recognition.runtime import Graph
 
 BUNDLED_MODEL = Path(__file__).with_name("bundled.earmark")
-_BATCH = 8
-_DECODERS = min(4, os.cpu_count() or 1)  # each may hold a whole 80-megapixel photo
+_AHEAD = 16
+_WORKERS = min(4, os.cpu_count() or 1)  # each may hold a whole 80-megapixel photo
 
 
 @dataclass(frozen=True)
@@ -103,29 +103,23 @@ class Model:
         self, photos: Iterable[PhotoSource], *, cropped: bool = False
     ) -> Iterator[Ear | PhotoError]:
         """One entry per photo, in order; a bad photo gives its error."""
-        crop = partial(self._try_crop, None if cropped else self.detector)
+        ear = partial(self._try_ear, None if cropped else self.detector)
         if isinstance(photos, list) and len(photos) == 1:
-            yield from self._embedded([crop(photos[0])])
+            yield ear(photos[0])
             return
-        waiting = iter(photos)
-        with ThreadPoolExecutor(_DECODERS) as pool:
-            # The next batch decodes while the network runs on this one.
-            decoding = pool.map(crop, islice(waiting, _BATCH))
-            while batch := list(decoding):
-                decoding = pool.map(crop, islice(waiting, _BATCH))
-                yield from self._embedded(batch)
+        # A photo to a thread, as its maps then stay in one core's cache, which a batch's do not.
+        with ThreadPoolExecutor(_WORKERS) as pool:
+            ahead: deque[Future[Ear | PhotoError]] = deque()
+            for photo in photos:
+                ahead.append(pool.submit(ear, photo))
+                if len(ahead) > _AHEAD:
+                    yield ahead.popleft().result()
+            yield from (future.result() for future in ahead)
 
-    def _embedded(self, batch: list[Crop | PhotoError]) -> Iterator[Ear | PhotoError]:
-        pixels = [crop.pixels for crop in batch if isinstance(crop, Crop)]
-        templates = iter(self.embed_crops(np.stack(pixels)) if pixels else ())
-        for crop in batch:
-            if isinstance(crop, Crop):
-                yield Ear(crop.photo, crop.box, crop.alone, crop.sharpness, next(templates))
-            else:
-                yield crop
-
-    def _try_crop(self, detect: Detector | None, photo: PhotoSource) -> Crop | PhotoError:
+    def _try_ear(self, detect: Detector | None, photo: PhotoSource) -> Ear | PhotoError:
         try:
-            return crop_ear(photo, self.bundle.height, self.bundle.width, detect)
+            crop = crop_ear(photo, self.bundle.height, self.bundle.width, detect)
         except PhotoError as error:
             return error
+        [template] = self.embed_crops(crop.pixels[None])
+        return Ear(crop.photo, crop.box, crop.alone, crop.sharpness, template)

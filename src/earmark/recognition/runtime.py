@@ -36,4 +36,8 @@ class Graph:
         options.log_severity_level = 4
         # Spinning threads would take the cores that decode the next photos.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        return onnxruntime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
+        providers: list[Any] = ["CPUExecutionProvider"]
+        if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            # In full precision, so that its templates suit a gallery that a CPU reads.
+            providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": 0}))
+        return onnxruntime.InferenceSession(self._content, options, providers)

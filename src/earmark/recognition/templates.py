@@ -60,15 +60,21 @@ class Probes:
     """Templates laid out once for the kernel, to be scored against many blocks of rows."""
 
     def __init__(self, rows: Rows) -> None:
-        self.count = len(rows)
-        self._packed = numkong.dots_pack(rows)
-        self._inverses = inverse_lengths(rows)
+        self.count, self.inverses = len(rows), inverse_lengths(rows)
+        self._rows, self._packed = rows, numkong.dots_pack(rows)
 
-    def cosines(self, rows: Rows, inverses: Scores | None = None) -> Scores:
+    def cosines(self, rows: Rows) -> Scores:
         """Shaped (rows, probes)."""
-        scores = np.asarray(numkong.dots_packed(rows, self._packed), np.float32)
-        scores *= (inverse_lengths(rows) if inverses is None else inverses)[:, None]
-        scores *= self._inverses
+        return self.projections([rows], inverse_lengths(rows)) * self.inverses
+
+    def projections(self, blocks: Sequence[Rows], inverses: Scores) -> Scores:
+        """The cosines of all the blocks' rows, but for the factor `self.inverses`."""
+        if self.count == 1:  # the packed kernel would pad it to a whole tile
+            parts = [numkong.cdist(rows, self._rows, "dot", out_dtype="float32") for rows in blocks]
+        else:
+            parts = [numkong.dots_packed(rows, self._packed) for rows in blocks]
+        scores: Scores = np.concatenate(list(map(np.asarray, parts)), dtype=np.float32)
+        scores *= inverses[:, None]
         return scores
 
 

@@ -7,16 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from earmark.errors import InputError
-from earmark.recognition.bundle import Bundle
 
 _TYPICAL_WEIGHT = 0.1  # the size that AdamW settles at, and that its learning rates suit
 
 
-def stored_weights(bundle: Bundle, part: str) -> dict[str, Tensor]:
-    """Those of the `embedder`, or of its `backbone` or `aligner`, by their names within it."""
+def stored_weights(graph: bytes, part: str) -> dict[str, Tensor]:
+    """Those of one part of an ONNX graph, such as its `backbone`, by their names within it."""
     return {
         tensor.name.partition(f"{part}.")[2]: torch.tensor(onnx.numpy_helper.to_array(tensor))
-        for tensor in onnx.load_from_string(bundle.embedder).graph.initializer
+        for tensor in onnx.load_from_string(graph).graph.initializer
         if f"{part}." in tensor.name
     }
 

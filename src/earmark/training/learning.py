@@ -76,7 +76,7 @@ def learn(
         size = recipe.height * 5 // 4, recipe.width * 5 // 4
     training = read(split.training, size)
     if aligner := embedder.aligner:
-        if start and (weights := stored_weights(start, "aligner")):
+        if start and (weights := stored_weights(start.embedder, "aligner")):
             inherit(aligner, weights, torch.rand(16, 3, *THUMBNAIL))
         else:
             _align(aligner, training, validation, recipe, folder.path / "aligner", device, progress)
@@ -84,7 +84,11 @@ def learn(
         crops = to_images(training.crops[torch.randperm(len(training.crops))[:128]])
         with torch.no_grad():
             views = torch.nn.functional.interpolate(embedder.eval().view(crops), embedder.size)
-        inherit(embedder.backbone, stored_weights(start, "backbone"), embedder.standardised(views))
+        inherit(
+            embedder.backbone,
+            stored_weights(start.embedder, "backbone"),
+            embedder.standardised(views),
+        )
 
     task = Classification(embedder, training, recipe)
     if recipe.protocol == Protocol.CLOSED_SET:

@@ -36,7 +36,7 @@ def reload(path: Path | None) -> Reloaded:
     config, known = model.bundle.config, {field.name for field in fields(Recipe)}
     recipe = Recipe(**{name: value for name, value in config.items() if name in known})
     embedder, head = build_embedder(recipe, download=False), None
-    stored = stored_weights(model.bundle, "embedder")
+    stored = stored_weights(model.bundle.embedder, "embedder")
     templates: Embedder | Whitened = embedder
     if "projection" in stored:
         templates = Whitened(embedder)
@@ -52,9 +52,9 @@ def reload(path: Path | None) -> Reloaded:
         raise InputError(f"{path}: this bundle is not enough; give the folder of its run")
     else:
         examples = torch.randn(2, 3, *embedder.size)
-        inherit(embedder.backbone, stored_weights(model.bundle, "backbone"), examples)
+        inherit(embedder.backbone, stored_weights(model.bundle.embedder, "backbone"), examples)
         if embedder.aligner:
             examples = torch.rand(2, 3, *THUMBNAIL)
-            inherit(embedder.aligner, stored_weights(model.bundle, "aligner"), examples)
+            inherit(embedder.aligner, stored_weights(model.bundle.embedder, "aligner"), examples)
     name = path.resolve().stem if path else "bundled"
     return Reloaded(name, model, embedder, templates.eval(), head)

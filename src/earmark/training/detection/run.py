@@ -3,7 +3,7 @@
 import csv
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from hashlib import sha256
@@ -26,7 +26,7 @@ from earmark.recognition.bundle import DetectorPart
 from earmark.recognition.detector import detections, square
 from earmark.recognition.model import Model
 from earmark.training import team
-from earmark.training.data import load_crops, split_for_training
+from earmark.training.data import Split, load_crops, split_for_training
 from earmark.training.detection.scenes import Scene, Scenes
 from earmark.training.detection.task import SCENES_AN_EPOCH, Detection
 from earmark.training.export import to_onnx
@@ -52,11 +52,7 @@ def train_detector(
 ) -> Path:
     """Train in `out`, resuming what is there, and save `model` there with the new detector."""
     boxes, cropped = read_boxes(photos), read_dataset(crops)
-    people = len(by_subject(boxes))
-    if people < 3:
-        raise InputError(f"{photos} needs three people, to train, validate and test")
-    others, validation = split_people(list(boxes), max(1, people // 10), recipe.seed)
-    training, test = split_people(others, max(1, people * 3 // 20), recipe.seed)
+    training, validation, test = split_scenes(boxes, recipe.seed)
     sharp = split_for_training(cropped, recipe).training
     sharp = sharp[:: len(sharp) // _MOST_CROPS + 1]
     contents = json.dumps(
@@ -98,6 +94,15 @@ def train_detector(
         replace_file(folder.bundle, replace(model.bundle, detector=part).pack())
         progress.note(card.rpartition("\n\n")[2].strip())
     return folder.bundle
+
+
+def split_scenes(photos: Collection[LabelledPhoto], seed: int) -> Split:
+    people = len(by_subject(photos))
+    if people < 3:
+        raise InputError("a detector needs photos of three people, to train, validate and test")
+    others, validation = split_people(list(photos), max(1, people // 10), seed)
+    training, test = split_people(others, max(1, people * 3 // 20), seed)
+    return Split(training, validation, test)
 
 
 def read_boxes(folder: Path) -> dict[LabelledPhoto, list[list[float]]]:
