@@ -136,6 +136,8 @@ def test_without_pytorch_recognition_works_and_training_says_what_to_install(gal
 
 def test_every_command_and_option_is_documented():
     manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    experiments = re.findall(r"^\| `([\w-]+)`", (ROOT / "docs/papers.md").read_text("utf-8"), re.M)
+    manual += "".join(f"`reproduce {name}`" for name in experiments)
     waiting = list(typer.main.get_command(build_app()).commands.items())
     for name, command in waiting:
         assert f"`{name}" in manual

@@ -30,6 +30,11 @@ def test_the_python_examples(desk, page):
     assert printed.startswith(b"ada\n")
 
 
+def test_the_networks_example():
+    printed = subprocess.check_output([sys.executable, "-c", example("docs/papers.md", "python")])
+    assert printed.count(b"[2, 100]") == 2
+
+
 def test_the_chain_walk_through(desk, anvil):
     (desk / "chain-key").write_text(f"0x{funded_key(anvil)}\n")
     script = example("docs/chain.md", "sh").replace("http://127.0.0.1:8545", anvil.url)

@@ -20,6 +20,7 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the recipe."),
 ]
+_SHAPE = ("backbone", "height", "width", "aligner_steps")  # what a starting model's weights suit
 _PROTOCOL_HELP = "Test on other people, or on other photos of the same people."
 
 
@@ -59,13 +60,16 @@ def train(
     named = {"backbone": backbone, "head": head, "epochs": epochs, "seed": seed}
     named["protocol"] = protocol and protocol.value
     overrides = {name: value for name, value in named.items() if value is not None}
-    resolved = Recipe.load(recipe, **parse_settings(settings or []) | overrides)
+    base = Model.load(None if start == "bundled" else start) if start else None
+    shape = base.bundle.config if base and not recipe else {}
+    inherited = {name: shape[name] for name in _SHAPE if name in shape}
+    resolved = Recipe.load(recipe, **inherited | parse_settings(settings or []) | overrides)
     with Terminal().command() as terminal:
         bundle = train(
             data,
             out,
             resolved,
-            start=Model.load(None if start == "bundled" else start) if start else None,
+            start=base,
             device=device,
             report_on=report_on or (),
             detector=Model.load().bundle.detector if detector else None,
