@@ -8,7 +8,6 @@ import torch
 from PIL import Image, ImageOps
 
 from earmark.networks.detector import BoxNetwork, EarDetector
-from earmark.networks.templates import TemplateNetwork
 from earmark.recognition.detector import CROP_MARGIN
 from earmark.training.inheritance import inherit, stored_weights
 from earmark.training.reloading import reload
@@ -21,7 +20,7 @@ class Script:
         weights = stored_weights(self.bundle.detector.graph, "detector")
         inherit(detector, weights, torch.rand(2, 3, 256, 256))
         self.detector = BoxNetwork(detector).eval()
-        self.embedder = TemplateNetwork(bundled.templates).eval()
+        self.embedder = bundled.templates
 
     @torch.inference_mode()
     def embed(self, photos: Sequence[Path]) -> np.ndarray:

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import torch
+from support import shared
 
 import earmark
 from earmark.networks.aligner import grid_of
+from earmark.networks.templates import to_images
 from earmark.recognition.crops import crop_ear
 from earmark.training.made_up import MadeUpPeople
 from earmark.training.recipe import Recipe
@@ -19,6 +21,17 @@ def test_a_bundle_gives_back_its_network(model, people):
     crops = np.stack([crop_ear(photo, *size).pixels for photo in people.glob("*/0.png")])
     rebuilt = templates_of(reload(None).templates, torch.from_numpy(crops))
     np.testing.assert_allclose(rebuilt, model.embed_crops(crops), atol=1e-3)
+
+
+def test_the_bundled_model_turns_every_ear_the_same_way(model):
+    """AMI's right ears stand upright, where their lean says nothing about their side."""
+    network, photos = reload(None).templates, sorted(shared("AMI").glob("*_front_ear.jpg"))[:40]
+    crops = np.stack([crop_ear(photo, 160, 120, model.detector).pixels for photo in photos])
+    with torch.no_grad():
+        sides = network.side(network.look(to_images(torch.from_numpy(crops)))[1])
+    assert (sides < 0).float().mean() > 0.9
+    mirrored = model.embed_crops(crops[:, :, ::-1].copy())
+    np.testing.assert_allclose(mirrored, model.embed_crops(crops), atol=1e-3)
 
 
 def test_a_made_up_person_always_has_the_same_shape():

@@ -27,6 +27,15 @@ def test_strangers_and_false_claims(people, shift):
         ).mean() <= 0.001
 
 
+@pytest.mark.parametrize("local", [50, 200])
+def test_people_from_another_camera_do_not_loosen_decisions(local):
+    own, others = strangers(20_000, local, 2.5), 0.4 * strangers(1, 100_000, 0)
+    scores = np.hstack([own, np.sort(others)[:, -21:].repeat(len(own), axis=0)])
+    best, rivals = -np.sort(-scores), -np.sort(-scores[:, 1:])
+    assert (best[:, 0] > CALIBRATION.in_search(best, 100_000).threshold(0.01)).mean() <= 0.01
+    assert (own[:, 0] > CALIBRATION.in_claim(rivals, 100_000).threshold(0.001)).mean() <= 0.001
+
+
 def test_more_evidence_is_less_strict_and_a_larger_gallery_more():
     def threshold(people):
         return (

@@ -28,7 +28,11 @@ def test_identify_prints_one_object_a_photo_and_exits_with_the_highest_status(ga
     finished = run("identify", ada, "./absent.jpg", stranger, "--json", "--cropped")
     member, failure, unknown = records(finished)
     assert finished.returncode == 2
-    assert list(member) == list(unknown) == ["photo", "subject", "box", "candidates"]
+    assert (
+        list(member)
+        == list(unknown)
+        == ["photo", "subject", "box", "candidates", "false_match_rate"]
+    )
     assert (member["photo"], member["subject"], unknown["subject"]) == (ada, "ada", None)
     assert member["box"] == [0, 0, *Image.open(ada).size]
     assert list(member["candidates"][0]) == ["subject", "score"]

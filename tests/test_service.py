@@ -206,7 +206,7 @@ def test_32_clients_lose_nothing(client, gallery, visitors):
         if number % 4:
             return client.post("/v1/identify", files=upload(visitors["ada"])).status_code
         return client.post(
-            f"/v1/subjects/n{number}/photos", files=upload(visitors["bao"])
+            f"/v1/subjects/n{number}/photos?allow=duplicate", files=upload(visitors["bao"])
         ).status_code
 
     with ThreadPoolExecutor(32) as pool:

@@ -66,7 +66,9 @@ def test_the_bundle_matches_pytorch_at_any_batch_size(finished, people):
     for network in (embedder, whiten(Classification(embedder, training, Recipe(**TINY)), SILENT)):
         graph = to_onnx(TemplateNetwork(network), crops)
         exported = earmark.Model(replace(bundle, embedder=graph).pack()).embed(photos, cropped=True)
-        np.testing.assert_allclose(exported, templates_of(network, crops), atol=1e-4)
+        np.testing.assert_allclose(
+            exported, templates_of(TemplateNetwork(network), crops), atol=1e-4
+        )
 
 
 def test_whitening_damps_what_varies_within_a_person():

@@ -20,7 +20,7 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the recipe."),
 ]
-_SHAPE = ("backbone", "height", "width", "aligner_steps")  # what a starting model's weights suit
+_SHAPE = ("backbone", "height", "width", "aligner_steps", "partner")  # as a starting model has
 _PROTOCOL_HELP = "Test on other people, or on other photos of the same people."
 
 

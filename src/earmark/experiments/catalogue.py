@@ -125,7 +125,7 @@ EXPERIMENTS = {
         _PROPOSED,
     ),
     "earnet-leak": Experiment(
-        "EARNet with a deliberate LEAK: does augmenting before splitting explain its claim?",
+        "EARNet with a deliberate LEAK, to see if augmenting before splitting explains its claim",
         "earnet",
         [
             Row("Split, then augment", _UNCHANGED, _LEAK_CLAIMS, "after"),

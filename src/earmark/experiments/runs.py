@@ -96,7 +96,7 @@ class Run:
         learned = learn(split, self.recipe, folder, device, self._base, read, progress)
         test, people = read(split.test, size), np.unique(learned.task.data.subjects)
         if start:
-            network, _ = learned.best_embedder(progress)
+            network, _ = learned.best_templates(progress)
             known = read(split.training, size)
             enrolled = Templates(templates_of(network, known.crops), known.subjects)
             scores = person_scores(enrolled, templates_of(network, test.crops))

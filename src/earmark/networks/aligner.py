@@ -50,11 +50,15 @@ class Aligner(nn.Module):
         unmoved = torch.eye(2, 3, device=output.device)
         return output[:, 0], unmoved + 0.3 * output[:, 1:].reshape(-1, 2, 3)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def either_way(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The frames for the side that each ear likelier faces, and those for the other."""
         thumbnails = F.interpolate(F.avg_pool2d(images, 2), THUMBNAIL, mode="bilinear")
         logits, frames = self.guess(torch.cat([thumbnails, thumbnails.flip(3)]))
         logits, frames = logits.view(2, -1, 1, 1), frames.view(2, -1, 2, 3)
-        mirrored = frames[1] * frames.new_tensor([[-1], [1]])
-        return torch.where(logits[0] >= logits[1], frames[0], mirrored) * frames.new_tensor(
-            [*VIEW, 1]
-        )
+        frames = frames * frames.new_tensor([*VIEW, 1])
+        own, mirrored = frames[0], frames[1] * frames.new_tensor([[-1], [1]])
+        facing = logits[0] >= logits[1]
+        return torch.where(facing, own, mirrored), torch.where(facing, mirrored, own)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.either_way(images)[0]

@@ -25,6 +25,9 @@ RIVALS = 20  # few, so that they come from the probe's own camera even in a mixe
 # Drawn ears, which share one pose, light and style, are 1.8 above; the rest is for
 # the one or two enrolled people having a common kind of ear.
 _CAMERA_ALLOWANCE = 3.0
+# A larger gallery may hold only this many people from the probe's camera. Taking the rivals for
+# the best of everyone would then put the level far too low.
+_CROWD = 50
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf
@@ -68,7 +71,7 @@ class Calibration:
 
     def in_claim(self, rivals: NDArray[np.floating], people: int) -> Strangers:
         """`rivals` holds each probe's best cosines, best first, leaving out the claimed person."""
-        rivals = rivals[:, :RIVALS]
+        rivals, people = rivals[:, :RIVALS], min(people, _CROWD)
         levels = _fisher(rivals) - self.spread * _expected_best(rivals.shape[1], people - 1)
         prior = self.level + _CAMERA_ALLOWANCE * self.spread
         weight = _PRIOR_WEIGHT + rivals.shape[1]
@@ -78,7 +81,13 @@ class Calibration:
 
     def in_search(self, best: NDArray[np.floating], people: int) -> Strangers:
         """A search is one claim for each person, so they share its rate."""
-        return self.in_claim(best[:, 1:], people)._replace(claims=max(people, 1))
+        levels, spread, _ = self.in_claim(best[:, 1:], people)
+        if people > _CROWD:
+            # The rivals' scores have risen with the gallery's size already, so it counts only once;
+            # but no camera is trusted to set people further apart than validation's.
+            risen = _quantile(SEARCH_RATE / _CROWD) - _quantile(SEARCH_RATE / people)
+            levels = np.maximum(levels - spread * risen, np.minimum(levels, self.level))
+        return Strangers(levels, spread, max(people, 1))
 
     def in_comparison(self) -> Strangers:
         """A claim against a gallery of one photo. With nobody else to go by, it is strict."""

@@ -59,12 +59,14 @@ def explain(network: Reloaded, photos: Sequence[str], *, pair: bool, cropped: bo
 
     both = torch.cat([views, views.flip(3)])
     with torch.no_grad():
-        templates = F.normalize(F.normalize(network.templates(both)).view(2, len(views), -1).sum(0))
+        templates = F.normalize(F.normalize(network.embedding(both)).view(2, len(views), -1).sum(0))
     goals = (templates.flip(0) if pair else templates).repeat(2, 1)
     own, mirrored = grad_cam(
-        embedder.backbone, lambda: (network.templates(both) * goals).sum(), embedder.size
+        embedder.backbone, lambda: (network.embedding(both) * goals).sum(), embedder.size
     ).chunk(2)
-    caption = f"{network.name}\nscore {templates[0] @ templates[1]:.2f}" if pair else network.name
+    caption = network.name
+    if pair:
+        caption += f"\nscore {np.dot(*network.model.embed_crops(np.stack(crops))):.2f}"
     return Explanation(caption, views, _scaled(own + mirrored.flip(2)))
 
 

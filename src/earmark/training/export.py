@@ -5,12 +5,11 @@ import warnings
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
 from earmark.errors import ModelError
-from earmark.networks import Embedder
-from earmark.networks.whitened import Whitened
 from earmark.recognition.model import Model
 from earmark.training.validation import templates_of
 
@@ -41,8 +40,29 @@ def to_onnx(network: nn.Module, crops: Tensor) -> bytes:
     return content
 
 
-def check_agreement(model: Model, embedder: Embedder | Whitened, crops: Tensor) -> None:
+def halved(content: bytes) -> bytes:
+    """The graph with its matrices stored in 16 bits. It still computes in 32."""
+    model = onnx.load_from_string(content)
+    graph, widened = model.graph, {}
+    for tensor in graph.initializer:
+        values = onnx.numpy_helper.to_array(tensor)
+        large = values.dtype == np.float32 and values.size > 10_000
+        if large and values.shape[-1] != 2 and np.abs(values).max() < 1e4:  # but not a view's grid
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), tensor.name))
+            widened[tensor.name] = f"{tensor.name}:float"
+    for node in graph.node:
+        node.input[:] = [widened.get(name, name) for name in node.input]
+    for name, wide in widened.items():
+        graph.node.insert(
+            0, onnx.helper.make_node("Cast", [name], [wide], to=onnx.TensorProto.FLOAT)
+        )
+    del graph.value_info[:]
+    packed: bytes = model.SerializeToString()
+    return packed
+
+
+def check_agreement(model: Model, network: nn.Module, crops: Tensor) -> None:
     for batch in (crops[:1], crops[-7:]):
-        gap = np.abs(model.embed_crops(batch.numpy()) - templates_of(embedder, batch)).max()
+        gap = np.abs(model.embed_crops(batch.numpy()) - templates_of(network, batch)).max()
         if not gap < _TOLERANCE:
             raise ModelError(f"the exported network differs from PyTorch's by {gap:.2g}")

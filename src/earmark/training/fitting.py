@@ -18,12 +18,12 @@ _CHECKPOINT_SECONDS = 60
 def fit(
     trainer: Trainer,
     network: nn.Module,
-    validate: Callable[[], float],
+    validate: Callable[[], float] | None,
     measure: str,
     folder: RunFolder,
     progress: Progress,
 ) -> History:
-    """`network` is the part of the task to keep, and `validate` gives its error."""
+    """`network` is the part of the task to keep: when `validate` is lowest, or at the end."""
     keep_freed_memory()
     torch.set_flush_denormal(True)  # tiny gradients would each cost a hundred normal ones
     history = folder.resume(trainer)
@@ -35,15 +35,15 @@ def fit(
         losses.append(trainer.advance())
         epoch, batch = divmod(trainer.step, trainer.steps_per_epoch)
         if batch == 0:
-            error = validate()
-            if error <= min(history.errors, default=1):
+            error = validate() if validate else 0
+            if error <= min(history.errors, default=1) and (
+                validate or epoch == trainer.recipe.epochs
+            ):
                 weights = network.state_dict()
                 history.best_weights = {name: value.clone() for name, value in weights.items()}
             history.errors.append(error)
-            progress.note(
-                f"Epoch {epoch} of {trainer.recipe.epochs}: "
-                f"loss {sum(losses) / len(losses):.3f}, {measure} {error:.2%}"
-            )
+            line = f"Epoch {epoch} of {trainer.recipe.epochs}: loss {sum(losses) / len(losses):.3f}"
+            progress.note(f"{line}, {measure} {error:.2%}" if validate else line)
             losses.clear()
         now = time.monotonic()
         # Short epochs of a large network would otherwise be spent saving it.

@@ -11,12 +11,17 @@ from earmark.errors import InputError
 _TYPICAL_WEIGHT = 0.1  # the size that AdamW settles at, and that its learning rates suit
 
 
-def stored_weights(graph: bytes, part: str) -> dict[str, Tensor]:
-    """Those of one part of an ONNX graph, such as its `backbone`, by their names within it."""
+def stored_weights(graph: bytes, network: str, part: str = "") -> dict[str, Tensor]:
+    """Those of one network in an ONNX graph, or of a part of it, by their names there."""
+    tensors = onnx.load_from_string(graph).graph.initializer
+    # The exporter stores equal weights once, so a blended pair may share its frozen ones.
+    tensors = sorted(tensors, key=lambda tensor: tensor.name.startswith(network))
     return {
-        tensor.name.partition(f"{part}.")[2]: torch.tensor(onnx.numpy_helper.to_array(tensor))
-        for tensor in onnx.load_from_string(graph).graph.initializer
-        if f"{part}." in tensor.name
+        tensor.name.partition(f"{part or network}.")[2]: torch.tensor(
+            onnx.numpy_helper.to_array(tensor), dtype=torch.float32
+        )
+        for tensor in tensors
+        if f"{part or network}." in tensor.name and (part or tensor.name.startswith(network))
     }
 
 

@@ -24,6 +24,7 @@ class Recipe:
     frozen: str = ""  # a regular expression for the backbone's weights that do not train
     aligner_steps: int = 0  # 0: no aligner
     made_up_people: int = 0  # for each real one
+    partner: bool = False  # may blend templates with those of the model that the run starts from
     augmentation: str = "earmark"
     head: str = "margin"
     scale: float = 24.0
@@ -71,6 +72,8 @@ class Recipe:
             raise InputError("eca_kernel must be odd, or 0")
         if self.augmentation != "earmark" and (self.aligner_steps or self.made_up_people):
             raise InputError("aligner_steps and made_up_people need augmentation = earmark")
+        if self.partner and not self.aligner_steps:
+            raise InputError("partner needs aligner_steps")
         try:
             re.compile(self.frozen)
         except re.error as error:

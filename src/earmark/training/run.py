@@ -12,7 +12,7 @@ from typing import Any
 from earmark.evaluation.datasets import Dataset, read_dataset
 from earmark.evaluation.evaluate import evaluate
 from earmark.files import replace_file
-from earmark.networks.templates import TemplateNetwork
+from earmark.networks.blended import Blended
 from earmark.progress import SILENT, Progress
 from earmark.recognition.bundle import Bundle, DetectorPart
 from earmark.recognition.detector import Detector
@@ -20,9 +20,10 @@ from earmark.recognition.model import Model
 from earmark.training import team
 from earmark.training.card import model_card
 from earmark.training.data import load_crops, split_for_training
-from earmark.training.export import check_agreement, to_onnx
+from earmark.training.export import check_agreement, halved, to_onnx
 from earmark.training.learning import learn
 from earmark.training.recipe import Recipe
+from earmark.training.reloading import PARTNER, partner_config
 from earmark.training.run_folder import RunFolder
 
 
@@ -59,10 +60,12 @@ def train(
             return folder.bundle
 
         progress.note("Exporting.")
-        network, choice = learned.best_embedder(progress)
+        network, choice = learned.best_templates(progress)
+        if base and isinstance(network, Blended):
+            config[PARTNER] = partner_config(base)
         crops = learned.validation.probes.crops
         bundle = Bundle(
-            embedder=to_onnx(TemplateNetwork(network.cpu()), crops),
+            embedder=halved(to_onnx(network.cpu(), crops)),
             height=recipe.crop_size[0],
             width=recipe.crop_size[1],
             dimensions=recipe.dimensions,

@@ -7,15 +7,12 @@ from typing import Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from earmark.drawings import draw_ear
 from earmark.errors import InputError
 from earmark.evaluation.metrics import Templates, count_pairs
 from earmark.evaluation.splits import Protocol, by_subject
-from earmark.networks import Embedder
-from earmark.networks.templates import TemplateNetwork
-from earmark.networks.whitened import Whitened
 from earmark.recognition.calibration import Calibration
 from earmark.recognition.crops import crop_ear
 from earmark.recognition.templates import Probes, Rows, person_rows, quantise
@@ -26,9 +23,9 @@ _DRAWN_PEOPLE = 40
 
 
 @torch.no_grad()
-def templates_of(embedder: Embedder | Whitened, crops: Tensor) -> NDArray[np.float32]:
-    network = TemplateNetwork(embedder).eval()
-    device = next(embedder.parameters()).device
+def templates_of(network: nn.Module, crops: Tensor) -> NDArray[np.float32]:
+    """`network` is one that a bundle could hold: it maps crops to unit templates."""
+    device = next(network.eval().parameters()).device
     return torch.cat([network(batch.to(device)).cpu() for batch in torch.split(crops, 32)]).numpy()
 
 
@@ -62,24 +59,24 @@ class Validation:
         half = LabelledCrops(probes.subjects[::2], probes.crops[::2], probes.labels[::2])
         return replace(self, probes=half)
 
-    def templates(self, embedder: Embedder | Whitened) -> list[Templates]:
+    def templates(self, network: nn.Module) -> list[Templates]:
         parts = filter(None, (self.probes, self.references))
-        return [Templates(templates_of(embedder, part.crops), part.subjects) for part in parts]
+        return [Templates(templates_of(network, part.crops), part.subjects) for part in parts]
 
-    def calibrate(self, embedder: Embedder | Whitened) -> Calibration:
-        fitted = _calibration(reduce(Templates.joined, self.templates(embedder)))
+    def calibrate(self, network: nn.Module) -> Calibration:
+        fitted = _calibration(reduce(Templates.joined, self.templates(network)))
         if self.unseen and not self.references:
             return fitted
         # Training pushed these people apart, so they understate how alike strangers can be.
         height, width = self.probes.crops.shape[1:3]
         drawn = [(person, photo) for person in range(_DRAWN_PEOPLE) for photo in range(3)]
         crops = np.stack([crop_ear(draw_ear(*which), height, width).pixels for which in drawn])
-        rows = templates_of(embedder, torch.from_numpy(crops))
+        rows = templates_of(network, torch.from_numpy(crops))
         strangers = _calibration(Templates(rows, np.array([str(person) for person, _ in drawn])))
         return Calibration(fitted.level, max(fitted.spread, strangers.spread))
 
-    def error(self, embedder: Embedder | Whitened) -> float:
-        return count_pairs(*self.templates(embedder)).curve().equal_error_rate()
+    def error(self, network: nn.Module) -> float:
+        return count_pairs(*self.templates(network)).curve().equal_error_rate()
 
 
 def _calibration(photos: Templates) -> Calibration:

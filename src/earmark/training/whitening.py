@@ -8,7 +8,7 @@ from earmark.progress import Progress
 from earmark.training.classification import Classification
 
 _MOST_PHOTOS, _MOST_TIMES = 12_000, 3
-_SHRINKAGE = 3.0  # in mean eigenvalues; without it, directions of mere noise are blown up
+_SHRINKAGE = 8.0  # in mean eigenvalues; without it, directions of mere noise are blown up
 
 
 @torch.no_grad()
@@ -23,7 +23,7 @@ def whiten(task: Classification, progress: Progress) -> Whitened:
     for rows in progress.track(torch.split(chosen, 32), "Whitening"):
         # Augmented, so that light and framing are among the things that vary.
         images, _ = task.views(rows, real=True)
-        both = zip(network.features(images), network.features(images.flip(3)), strict=True)
+        both = zip(network.features(images)[0], network.features(images.flip(3))[0], strict=True)
         batches.append([((own + mirrored) / 2).cpu() for own, mirrored in both])
     groups = [torch.cat(group).double() for group in zip(*batches, strict=True)]
     scale = torch.cat([(1 / group.std(0).mean()).expand(group.shape[1]) for group in groups])
