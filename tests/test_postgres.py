@@ -149,7 +149,7 @@ def test_two_servers_outlive_a_kill_a_restart_and_tampering(
         with suppress(httpx.TransportError):
             for number in itertools.count():
                 client.post(
-                    f"/v1/subjects/n{number}/photos", files=upload(visitors["hana"])
+                    f"/v1/subjects/n{number}/photos?allow=duplicate", files=upload(visitors["hana"])
                 ).raise_for_status()
                 acknowledged.append(f"n{number}")
 

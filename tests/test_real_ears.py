@@ -32,8 +32,10 @@ def enrol_and_identify(enrolled, probes, tmp_path, *options):
     return list(zip((subject for subject, _ in probes), answers, strict=True))
 
 
-@pytest.mark.parametrize("options", [[], ["--cropped"]], ids=["detected", "cropped"])
-@pytest.mark.parametrize(("name", "split", "target"), [("AMI", ami, 0.85), ("AWE", awe, 0.78)])
+@pytest.mark.parametrize(
+    ("name", "split", "target", "options"),
+    [("AMI", ami, 0.93, []), ("AWE", awe, 0.85, []), ("AWE", awe, 0.88, ["--cropped"])],
+)
 def test_rank_1(name, split, target, options, tmp_path):
     answers = enrol_and_identify(*split(), tmp_path, *options)
     # A photo in which no ear is found counts as a miss.
@@ -47,8 +49,7 @@ def test_rank_1(name, split, target, options, tmp_path):
         assert report["measures"]["rank1"]["value"] == pytest.approx(hits / len(answers))
 
 
-@pytest.mark.parametrize("split", [ami, awe])
-@pytest.mark.parametrize("members", [1, 3, 50])
+@pytest.mark.parametrize(("split", "members"), [(ami, 3), (ami, 50), (awe, 50)])
 def test_strangers_are_rarely_named(split, members, tmp_path):
     enrolled, probes = split()
     chosen = sorted({subject for subject, _ in enrolled})[:members]

@@ -27,8 +27,9 @@ class Blended(nn.Module):
         layout = F.interpolate(stages[0], (4, 3), mode="bilinear").flatten(1)
         return self.partner.projected(features), layout
 
-    def both(self, crops: Tensor) -> Tensor:
-        images, core = to_images(crops), self.embedder.embedder
+    def align(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The embedder's views, and the partner's embeddings, which come on the way."""
+        core = self.embedder.embedder
         assert core.aligner is not None
         likely, other = core.aligner.either_way(images)
         # Always turned against the aligner's guess, so that mirrored photos give one template.
@@ -37,7 +38,10 @@ class Blended(nn.Module):
         )
         # The aligner often mistakes the side of an upright ear. The partner sees far more of it.
         frames = torch.where(self.side(layout)[:, None] > 0, other, likely)
-        aligned = sample(images, placed(grid_of(core.size, crops.device), frames))
+        return sample(images, placed(grid_of(core.size, images.device), frames)), embeddings
+
+    def both(self, crops: Tensor) -> Tensor:
+        aligned, embeddings = self.align(to_images(crops))
         return torch.cat([F.normalize(self.embedder(aligned)), F.normalize(embeddings)], 1)
 
     def forward(self, crops: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from earmark.errors import InputError
+from earmark.networks.blended import Blended
 from earmark.networks.templates import to_images
 from earmark.recognition.crops import crop_ear
 from earmark.training.reloading import Reloaded, reload
@@ -50,7 +51,9 @@ def explain(network: Reloaded, photos: Sequence[str], *, pair: bool, cropped: bo
     bundle, embedder = network.model.bundle, network.embedder
     detect = None if cropped else network.model.detector
     crops = [crop_ear(photo, bundle.height, bundle.width, detect).pixels for photo in photos]
-    views = embedder.view(to_images(torch.from_numpy(np.stack(crops)))).detach()
+    images, graph = to_images(torch.from_numpy(np.stack(crops))), network.templates
+    with torch.no_grad():
+        views = graph.align(images)[0] if isinstance(graph, Blended) else embedder.view(images)
     if (head := network.head) and not pair:
         heat = grad_cam(
             embedder.backbone, lambda: head(embedder(views)).amax(1).sum(), embedder.size
