@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from earmark.errors import ModelError
-from earmark.recognition.model import Model
+from earmark.recognition.runtime import Graph
 from earmark.training.validation import templates_of
 
 _TOLERANCE = 1e-3  # on each element of a unit template; storing one as int8 moves it as far
@@ -40,7 +40,7 @@ def to_onnx(network: nn.Module, crops: Tensor) -> bytes:
     return content
 
 
-def halved(content: bytes) -> bytes:
+def _halved(content: bytes) -> bytes:
     """The graph with its matrices stored in 16 bits. It still computes in 32."""
     model = onnx.load_from_string(content)
     graph, widened = model.graph, {}
@@ -61,8 +61,13 @@ def halved(content: bytes) -> bytes:
     return packed
 
 
-def check_agreement(model: Model, network: nn.Module, crops: Tensor) -> None:
-    for batch in (crops[:1], crops[-7:]):
-        gap = np.abs(model.embed_crops(batch.numpy()) - templates_of(network, batch)).max()
-        if not gap < _TOLERANCE:
-            raise ModelError(f"the exported network differs from PyTorch's by {gap:.2g}")
+def export_templates(network: nn.Module, crops: Tensor) -> bytes:
+    """In 16 bits if that agrees with PyTorch too. A barely trained network magnifies rounding."""
+    exact, batches = to_onnx(network, crops), (crops[:1], crops[-7:])
+    expected = [templates_of(network, batch) for batch in batches]
+    for content in (_halved(exact), exact):
+        found = map(Graph(content), (batch.numpy() for batch in batches))
+        gap = np.abs(np.concatenate(list(found)) - np.concatenate(expected)).max()
+        if gap < _TOLERANCE:
+            return content
+    raise ModelError(f"the exported network differs from PyTorch's by {gap:.2g}")

@@ -20,7 +20,7 @@ from earmark.recognition.model import Model
 from earmark.training import team
 from earmark.training.card import model_card
 from earmark.training.data import load_crops, split_for_training
-from earmark.training.export import check_agreement, halved, to_onnx
+from earmark.training.export import export_templates
 from earmark.training.learning import learn
 from earmark.training.recipe import Recipe
 from earmark.training.reloading import PARTNER, partner_config
@@ -63,9 +63,8 @@ def train(
         network, choice = learned.best_templates(progress)
         if base and isinstance(network, Blended):
             config[PARTNER] = partner_config(base)
-        crops = learned.validation.probes.crops
         bundle = Bundle(
-            embedder=halved(to_onnx(network.cpu(), crops)),
+            embedder=export_templates(network.cpu(), learned.validation.probes.crops),
             height=recipe.crop_size[0],
             width=recipe.crop_size[1],
             dimensions=recipe.dimensions,
@@ -77,7 +76,6 @@ def train(
             detector=detector,
         )
         model = Model(bundle.pack())
-        check_agreement(model, network, crops)
         evaluations = [evaluate(test, model, progress=progress) for test in report_on]
         card = model_card(recipe, dataset, split, base, choice, evaluations)
         replace_file(folder.bundle, replace(bundle, card=card).pack())
