@@ -13,14 +13,14 @@ import numpy as np
 from earmark.errors import InputError
 from earmark.evaluation.datasets import read_dataset
 from earmark.evaluation.evaluate import embed_trial
-from earmark.evaluation.metrics import Templates, cmc, ranks
+from earmark.evaluation.metrics import Templates, cmc, person_scores, ranks
 from earmark.evaluation.protocols import plan_trial
 from earmark.evaluation.splits import Protocol
 from earmark.experiments.findings import plot_cmc
 from earmark.gallery.gallery import Gallery
 from earmark.progress import SILENT, Progress
 from earmark.recognition.model import Model
-from earmark.recognition.templates import Probes, as_rows, person_rows, quantise
+from earmark.recognition.templates import as_rows, quantise
 from earmark.subjects import clean_name
 
 CONDITIONS = ("unprotected before", "protected before", "unprotected after", "protected after")
@@ -122,10 +122,10 @@ def _store_plain(file: Path, enrolled: Templates) -> None:
 def _search_plain(file: Path, probes: Templates) -> np.ndarray:
     with closing(sqlite3.connect(file)) as database:
         found = database.execute("SELECT * FROM templates ORDER BY subject, rowid").fetchall()
-    names, counts = np.unique([subject for subject, _ in found], return_counts=True)
+    subjects = np.array([subject for subject, _ in found])
     rows = as_rows([template for _, template in found], probes.rows.shape[1])
-    scores = Probes(quantise(probes.rows)).cosines(person_rows(rows, counts.tolist())).T
-    return ranks(scores, np.searchsorted(names, probes.subjects))
+    scores = person_scores(Templates(rows.astype(np.float32), subjects), probes.rows)
+    return ranks(scores, np.searchsorted(np.unique(subjects), probes.subjects))
 
 
 def _search_gallery(gallery: Gallery, probes: Templates) -> np.ndarray:

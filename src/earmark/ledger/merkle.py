@@ -52,7 +52,7 @@ class Frontier:
 
 
 def tree_root(leaves: Sequence[bytes]) -> bytes:
-    return Tree(leaves).root
+    return Frontier().extended(leaves).root
 
 
 class Tree:
