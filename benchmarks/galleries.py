@@ -11,7 +11,7 @@ import numpy as np
 import earmark
 from benchmarks.timing import INTERFACES, RATIO, command, heading, race, ratio, row, serving, timed
 from earmark.drawings import draw_portrait
-from earmark.gallery.search import identify_rows
+from earmark.gallery.decisions import identify_rows
 from earmark.recognition.templates import quantise
 
 

@@ -11,16 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from earmark.gallery.index import Index
-from earmark.gallery.results import Candidate, Identification, Verification
+from earmark.gallery.results import Candidate
+from earmark.gallery.screen import Screen
 from earmark.gallery.segments import Segment
-from earmark.recognition.calibration import RIVALS, Calibration
-from earmark.recognition.model import Ear
-from earmark.recognition.templates import Probes, Rows, Scores, quantise
+from earmark.recognition.templates import Probes, Rows, Scores
 
 _PROBES_AT_ONCE = 1024
-_SEGMENTS_AT_ONCE = 16  # for one probe
+_SEGMENTS_AT_ONCE = 32  # for one probe
+_WORTH_SCREENING = 8  # probes
 _WORTH_THREADS = 100_000  # scores
-_ROUNDING = np.float32(1e-6)
 
 
 class Contenders(NamedTuple):
@@ -46,41 +45,7 @@ class Contenders(NamedTuple):
                 yield probe, score, roll[ends[row] : ends[row + 1] - 1].decode()
 
 
-def identify_rows(
-    probes: Rows, top: int, calibration: Calibration, rate: float | None, index: Index
-) -> list[Identification]:
-    ranked = _best_people(index, probes, max(top, RIVALS + 1))
-    if not ranked:
-        return []
-    best = np.array([[candidate.score for candidate in own] for own in ranked])
-    strangers = calibration.in_search(best, index.people)
-    thresholds = strangers.threshold(rate or index.policy.search_rate).tolist()
-    rates = strangers.rate(best.max(axis=1, initial=-1)).tolist()
-    return [
-        Identification(None, _named(own, threshold), None, own[:top], threshold, estimate)
-        for own, threshold, estimate in zip(ranked, thresholds, rates, strict=True)
-    ]
-
-
-def check_claim(
-    name: str, ear: Ear, calibration: Calibration, rate: float | None, index: Index
-) -> Verification:
-    (segment, row), probe = index.locate(name), quantise(ear.template[None])
-    name = segment.names()[row]
-    score = min(Probes(probe).cosines(segment.rows[row : row + 1]).item(), 1.0)
-    [ranked] = _best_people(index, probe, RIVALS + 1)
-    rivals = np.array([[candidate.score for candidate in ranked if candidate.subject != name]])
-    strangers = calibration.in_claim(rivals, index.people)
-    threshold = strangers.threshold(rate or index.policy.verify_rate).item()
-    estimate = strangers.rate([score]).item()
-    return Verification(ear.photo, name, score > threshold, ear.box, score, threshold, estimate)
-
-
-def _named(ranked: list[Candidate], threshold: float) -> str | None:
-    return ranked[0].subject if ranked and ranked[0].score > threshold else None
-
-
-def _best_people(index: Index, probes: Rows, top: int) -> list[list[Candidate]]:
+def best_people(index: Index, probes: Rows, top: int) -> list[list[Candidate]]:
     """For each probe, best first. Ties go by name, so a rebuilt index gives the same answer."""
     batches = (probes[start:][:_PROBES_AT_ONCE] for start in range(0, len(probes), _PROBES_AT_ONCE))
     return [found for batch in batches for found in _search(index, Probes(batch), top)]
@@ -89,9 +54,10 @@ def _best_people(index: Index, probes: Rows, top: int) -> list[list[Candidate]]:
 def _search(index: Index, probes: Probes, top: int) -> list[list[Candidate]]:
     if index.resident and index.people * probes.count > _WORTH_THREADS:
         segments, threads = list(index.scan()), os.cpu_count() or 1
+        own, *others = (segments[thread::threads] for thread in range(threads))
         with ThreadPoolExecutor(threads) as pool:
-            shares = [segments[thread::threads] for thread in range(threads)]
-            scans = list(pool.map(partial(_scan, probes, top), shares))
+            helped = pool.map(partial(_scan, probes, top), others)
+            scans = [_scan(probes, top, own), *helped]
     else:
         scans = [_scan(probes, top, index.scan())]
     _, floor = _leading(np.concatenate([leaders for leaders, _ in scans]), top)
@@ -105,22 +71,38 @@ def _search(index: Index, probes: Probes, top: int) -> list[list[Candidate]]:
 
 def _scan(probes: Probes, top: int, segments: Iterable[Segment]) -> tuple[Scores, list[Contenders]]:
     leaders, floor = _leading(np.empty((0, probes.count), np.float32), top)
-    bar, contenders, waiting = floor, [], iter(segments)
+    screen = Screen(probes) if probes.count >= _WORTH_SCREENING else None
+    contenders, waiting = [], iter(segments)
     # Threads trade the interpreter's lock at every NumPy call, so each call must do plenty.
-    while block := list(islice(waiting, max(_SEGMENTS_AT_ONCE // probes.count, 1))):
-        inverses = np.concatenate([segment.inverses for segment in block])
-        projections = probes.projections([segment.rows for segment in block], inverses)
-        if len(high := np.flatnonzero(projections >= bar)):
-            rows = high // probes.count
-            rows = rows[np.diff(rows, prepend=-1) > 0]
-            scores = projections[rows] * probes.inverses
-            leaders, floor = _leading(np.concatenate([leaders, scores]), top)
-            bar = (floor - _ROUNDING) / probes.inverses
-            at, probe = np.nonzero(scores >= floor)
-            rolls = [segment.roll for segment in block]
-            starts = np.cumsum([0, *map(len, block)])
-            contenders.append(Contenders(rolls, starts, rows[at], probe, scores[at, probe]))
+    at_once = 1 if screen else _SEGMENTS_AT_ONCE // probes.count
+    while block := list(islice(waiting, at_once)):
+        inverses, parts = [own.inverses for own in block], [own.rows for own in block]
+        if screen and (places := screen.passing(parts[0], inverses[0], floor)) is not None:
+            rows, which = np.divmod(places, probes.count)
+            scores = probes.paired(parts[0][rows], inverses[0][rows], which)
+        else:
+            table = probes.in_blocks(parts, np.concatenate(inverses))
+            if len(leaders) < top:
+                _, floor = _leading(table, top)
+            rows, which = np.divmod(np.flatnonzero(table >= floor), probes.count)
+            scores = table[rows, which]
+        if len(scores):
+            newcomers = _by_probe(scores, which, probes.count)
+            leaders, floor = _leading(np.concatenate([leaders, newcomers]), top)
+            rolls, starts = [own.roll for own in block], np.cumsum([0, *map(len, parts)])
+            kept = scores >= floor[which]
+            contenders.append(Contenders(rolls, starts, rows[kept], which[kept], scores[kept]))
     return leaders, contenders
+
+
+def _by_probe(scores: Scores, which: np.ndarray, probes: int) -> Scores:
+    """A column for each probe, padded with −∞."""
+    order = np.argsort(which)
+    which = which[order]
+    places = np.arange(len(which)) - np.searchsorted(which, which)
+    columns = np.full((places.max() + 1, probes), -np.inf, np.float32)
+    columns[places, which] = scores[order]
+    return columns
 
 
 def _leading(scores: Scores, top: int) -> tuple[Scores, Scores]:

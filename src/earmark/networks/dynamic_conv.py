@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 _FIRST_TEMPERATURE = 30.0
 _ANNEALING = 0.1  # the share of a run over which the temperature falls to 1
-_SMALL_MAP = 20  # in pixels: below it, running every kernel costs less than mixing them
+_SMALL_MAP = 10  # in pixels: below it, running every kernel costs less than mixing them
 
 
 def channel_means(x: Tensor) -> Tensor:

@@ -61,20 +61,27 @@ class Probes:
 
     def __init__(self, rows: Rows) -> None:
         self.count, self.inverses = len(rows), inverse_lengths(rows)
-        self._rows, self._packed = rows, numkong.dots_pack(rows)
+        self.rows, self._packed = rows, numkong.dots_pack(rows)
 
     def cosines(self, rows: Rows) -> Scores:
         """Shaped (rows, probes)."""
-        return self.projections([rows], inverse_lengths(rows)) * self.inverses
+        return self.in_blocks([rows], inverse_lengths(rows))
 
-    def projections(self, blocks: Sequence[Rows], inverses: Scores) -> Scores:
-        """The cosines of all the blocks' rows, but for the factor `self.inverses`."""
+    def in_blocks(self, blocks: Sequence[Rows], inverses: Scores) -> Scores:
+        """The cosines of all the blocks' rows, given 1 / the length of each."""
         if self.count == 1:  # the packed kernel would pad it to a whole tile
-            parts = [numkong.cdist(rows, self._rows, "dot", out_dtype="float32") for rows in blocks]
+            parts = [numkong.cdist(rows, self.rows, "dot", out_dtype="float32") for rows in blocks]
         else:
             parts = [numkong.dots_packed(rows, self._packed) for rows in blocks]
         scores: Scores = np.concatenate(list(map(np.asarray, parts)), dtype=np.float32)
         scores *= inverses[:, None]
+        scores *= self.inverses
+        return scores
+
+    def paired(self, rows: Rows, inverses: Scores, which: NDArray[np.intp]) -> Scores:
+        """The cosine of each row with one numbered probe."""
+        products = np.einsum("ij,ij->i", rows, self.rows[which], dtype=np.int32)
+        scores: Scores = products.astype(np.float32) * inverses * self.inverses[which]
         return scores
 
 
