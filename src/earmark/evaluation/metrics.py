@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.errors import InputError
-from earmark.recognition.templates import Probes, person_rows, quantise
+from earmark.recognition.templates import Probes, Rows, person_rows, quantise
 
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
@@ -29,12 +29,16 @@ class Templates(NamedTuple):
             np.vstack([self.rows, other.rows]), np.append(self.subjects, other.subjects)
         )
 
+    def people(self) -> Rows:
+        """Each person's row as a gallery would hold it, in name order."""
+        _, counts = np.unique(self.subjects, return_counts=True)
+        rows = quantise(self.rows[np.argsort(self.subjects, stable=True)])
+        return person_rows(rows, counts.tolist())
+
 
 def person_scores(enrolled: Templates, probes: NDArray[np.float32]) -> Floats:
     """As a gallery would score them: shaped (probes, people), with the people in name order."""
-    _, counts = np.unique(enrolled.subjects, return_counts=True)
-    rows = quantise(enrolled.rows[np.argsort(enrolled.subjects, stable=True)])
-    return Probes(quantise(probes)).cosines(person_rows(rows, counts.tolist())).T
+    return Probes(quantise(probes)).cosines(enrolled.people()).T
 
 
 def ranks(scores: Floats, truth: Integers) -> Integers:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 Claim = tuple[float, ...]  # in percent: Rank-1 and then, if given, Rank-5 and the CMC's area
+_Written = tuple[str, dict[str, Any] | None, Claim, Claim]  # a row, for its paper's two data sets
 
 
 class Row(NamedTuple):
@@ -22,14 +23,16 @@ class Experiment:
     repeats: int = 1
     other_recipes: dict[str, str] = field(default_factory=dict)  # by data set
     from_model: bool = False  # starts from a bundle, and is scored by templates
+    counted: bool = False  # its table has each network's multiply-adds
 
 
-def _cfdcnet(title: str, *rows: tuple[str, dict[str, Any] | None, Claim, Claim]) -> Experiment:
+def _cfdcnet(title: str, *rows: _Written, counted: bool = False) -> Experiment:
     table = [Row(label, own, {"AMI": ami, "AWE": awe}) for label, own, ami, awe in rows]
-    return Experiment(f"CFDCNet{title}", "cfdcnet-ami", table, 10, {"AWE": "cfdcnet-awe"})
+    recipes = {"AWE": "cfdcnet-awe"}
+    return Experiment(f"CFDCNet{title}", "cfdcnet-ami", table, 10, recipes, counted=counted)
 
 
-def _earnet(title: str, *rows: tuple[str, dict[str, Any] | None, Claim, Claim]) -> Experiment:
+def _earnet(title: str, *rows: _Written) -> Experiment:
     table = [Row(label, own, {"AWE": awe, "EarVN1.0": earvn}) for label, own, awe, earvn in rows]
     return Experiment(f"EARNet{title}", "earnet", table)
 
@@ -75,6 +78,7 @@ EXPERIMENTS = {
         ("Dynamic", _MIXED | {"eca": False}, (98.00, 99.62, 98.95), (70.00, 86.98, 96.95)),
         ("ECA", _MIXED | {"dynamic": False}, (98.50, 99.83, 98.96), (71.45, 88.51, 96.99)),
         ("Both", _MIXED, *_MIXED_POOLING),
+        counted=True,
     ),
     "cfdcnet-pooling": _cfdcnet(
         "'s Table 3: pooling",

@@ -112,10 +112,8 @@ def _findings(name: str, dataset: Dataset, plan: list[list[Run]]) -> Findings:
         claim = row.claims.get(dataset.name, ())
         if runs or claim:
             results = [run.result(torch.device("cpu"), SILENT) for run in runs]
-            counted = name == "cfdcnet-ablation" and multiply_adds(
-                _recipe(experiment, dataset, row)
-            )
-            rows.append(Finding.of(row.label, claim, results, counted or None))
+            cost = multiply_adds(_recipe(experiment, dataset, row)) if experiment.counted else None
+            rows.append(Finding.of(row.label, claim, results, cost))
     full, ran = _recipe(experiment, dataset, experiment.rows[-1]), plan[-1][0].recipe
     return Findings(
         experiment=name,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import compress
 from typing import Any
 
-from earmark.errors import InputError, UnknownSubjectError
+from earmark.errors import InputError
 from earmark.gallery.index import Index
 from earmark.gallery.log import Change
 from earmark.gallery.results import Erasure
@@ -45,7 +45,7 @@ def enrolment(offered: Sequence[Enroll], index: Index) -> tuple[Change, tuple[in
 
 
 def erasure(name: str, index: Index) -> tuple[Change, Erasure]:
-    member = member_named(name, index)
+    member = index.member(name)
     statements = {entry.position: entry.statement for entry in member.entries}
     entries = new_entries([Erase(tuple(statements))], index.tree.size)
     statements[index.tree.size] = entries[0].statement
@@ -56,12 +56,6 @@ def erasure(name: str, index: Index) -> tuple[Change, Erasure]:
 def policy_change(index: Index, **settings: Any) -> tuple[Change, None]:
     policy = replace(index.policy, **settings)
     return Change(new_entries([policy], index.tree.size), policy=policy), None
-
-
-def member_named(name: str, index: Index) -> Member:
-    for member in index.members([name_key(name)]).values():
-        return member
-    raise UnknownSubjectError(f"nobody is enrolled as {name}")
 
 
 def _novel(had: list[bytes], offered: Sequence[Enroll], dimensions: int) -> list[bool]:

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from earmark.errors import InputError, IntegrityError, PhotoError
 from earmark.gallery.admission import Newcomers, Refusal, allowed, flaw
 from earmark.gallery.changes import enrolment, erasure, policy_change
+from earmark.gallery.decisions import check_claim, identify_rows
 from earmark.gallery.index import Index
 from earmark.gallery.protection import ProtectedGallery
 from earmark.gallery.results import Enrolment, Erasure, Identification, Rates, Verification
-from earmark.gallery.decisions import check_claim, identify_rows
 from earmark.gallery.store import MODEL
 from earmark.ledger.events import Enroll
 from earmark.photos import PhotoSource, as_photos

@@ -5,7 +5,6 @@ from typing import Any
 
 from earmark.errors import ChainError, InputError, IntegrityError, UnknownSubjectError
 from earmark.gallery.chain import Chain
-from earmark.gallery.changes import member_named
 from earmark.gallery.index import Index
 from earmark.gallery.log import EventLog, leaves_after
 from earmark.gallery.results import Erasure
@@ -56,7 +55,7 @@ def _statements(index: Index, about: str | int | Erasure) -> dict[int, bytes]:
     if isinstance(about, int):
         return {about: _statement_at(index, about)}
     try:
-        member = member_named(clean_name(about), index)
+        member = index.member(clean_name(about))
     except UnknownSubjectError as error:
         raise UnknownSubjectError(
             f"{error}. An erasure keeps no name: prove it by its event number, from `earmark log`"

@@ -95,8 +95,13 @@ class Index:
         key = name_key(name)
         segment = self._segment(self._route(self._hash(key)))
         if key not in segment.places:
-            raise UnknownSubjectError(f"nobody is enrolled as {name}")
+            raise _unknown(name)
         return segment, segment.places[key]
+
+    def member(self, name: str) -> Member:
+        for member in self.members([name_key(name)]).values():
+            return member
+        raise _unknown(name)
 
     def members(self, keys: Collection[str]) -> dict[str, Member]:
         """Those of the people who are enrolled, with their entries from the log."""
@@ -180,6 +185,10 @@ class Index:
     def _hash(self, key: str) -> int:
         # Keyed, so that watching which segment changes says nothing about a name.
         return int.from_bytes(blake2b(key.encode(), digest_size=8, key=self._hash_key).digest())
+
+
+def _unknown(name: str) -> UnknownSubjectError:
+    return UnknownSubjectError(f"nobody is enrolled as {name}")
 
 
 def _split(number: int, segment: Segment) -> Iterator[tuple[int, Segment]]:

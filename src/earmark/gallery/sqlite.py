@@ -12,7 +12,7 @@ from typing import Self
 from earmark.errors import GalleryError, IntegrityError
 from earmark.files import drafting, partial_path, sync_folder
 from earmark.gallery.sealing import Row
-from earmark.gallery.store import FORMAT, Cursor, Parts, Store
+from earmark.gallery.store import FORMAT, Parts, Store
 
 MISSING = "the file is missing"
 _SCHEMA = [
@@ -65,6 +65,15 @@ class SqliteStore(Store):
                 if file.read(20)[18:] != b"\x01\x01":
                     raise IntegrityError("the file's header is damaged")
 
+    def part(self, name: str) -> bytes:
+        # As a blob, since a query would copy a model's megabytes twice more.
+        with self._cursor() as cursor:
+            query = "SELECT rowid FROM parts WHERE name = ? AND typeof(content) = 'blob'"
+            for (row,) in cursor.execute(query, (name,)).fetchall():
+                with cursor.connection.blobopen("parts", "content", row, readonly=True) as blob:
+                    return blob.read()
+        return b""
+
     def write(self, rows: Sequence[Row], parts: Parts, *, after: bytes) -> None:
         partial_path(self.file).unlink(missing_ok=True)  # a killed repair's draft holds people too
         super().write(rows, parts, after=after)
@@ -100,7 +109,7 @@ class SqliteStore(Store):
         return [Path(name) for name in names if os.path.lexists(name)]
 
     @contextmanager
-    def _cursor(self) -> Iterator[Cursor]:
+    def _cursor(self) -> Iterator[sqlite3.Cursor]:
         """In a transaction on a new connection, so that a swapped file is never missed."""
         if not self.file.is_file():
             raise IntegrityError(MISSING)

@@ -113,6 +113,7 @@ def consistency_proof(old: Frontier, added: Sequence[bytes]) -> list[bytes]:
 def verify_consistency(
     old_size: int, new_size: int, proof: Sequence[bytes], old_root: bytes, new_root: bytes
 ) -> None:
+    """As the contract checks it."""
     # Every tree extends the empty one, so such a proof would say nothing.
     if not 0 < old_size <= new_size:
         raise IntegrityError(f"no proof leads from {old_size} leaves to {new_size}")

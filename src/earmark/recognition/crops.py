@@ -12,8 +12,9 @@ from earmark.photos import PhotoSource, load_photo
 from earmark.recognition.detector import CROP_MARGIN, Box, Detector, main_ear
 from earmark.recognition.quality import sharpness
 
-# With this many times the pixels to spare, a reduced decode gives the template of a full one.
+# A large JPEG is decoded at a reduced scale, with this many times a crop's length of pixels.
 SPARE = 3
+_LEAST_SPARE = 1.25  # along the ear; its template is then within cosine 0.999 of a full decode's
 _NEARLY_ALL = 0.6
 
 
@@ -41,13 +42,13 @@ def crop_ear(
     box, alone = Box(0, 0, *photo.size), True
     window = np.array(box.corners, float)
     if detect:
-        if not (found := detect(photo)):
+        if not (found := detect.nearest(photo)):
             raise NoEarError(
                 photo.name, "no ear was found; if the photo is a crop of one, use --cropped"
             )
         box, alone = main_ear(found)
         window = window_around(box, photo.size)
-        enough = ceil(min(photo.size) * 2 * height / (window[3] - window[1]))
+        enough = ceil(min(photo.size) * _LEAST_SPARE * height / (window[3] - window[1]))
         if photo.image.size != photo.size and min(photo.image.size) < enough:
             photo = load_photo(source, shortest_side=enough)
     left, top, right, bottom = window / np.tile(photo.size, 2) * np.tile(photo.image.size, 2)

@@ -15,6 +15,7 @@ from earmark.recognition.runtime import Graph
 # Embedders train on crops that show this much more than the ear, on each side: across, and down.
 CROP_MARGIN = np.array([0.13, 0.08])
 _MOST_EARS = 20
+_PLAIN_SCORE, _LARGE = 0.6, 0.3  # the second is a share of the photo's height
 
 
 class Box(NamedTuple):
@@ -41,13 +42,26 @@ class Detector:
         self._part, self._graph = part, Graph(part.graph)
 
     def __call__(self, photo: Photo) -> list[Detection]:
-        [cells] = self._graph(square(photo.image, self._part.size)[None])
-        return detections(cells, photo.size, self._part.threshold)
+        return self._at(photo, self._part.size, self._part.threshold)
+
+    def nearest(self, photo: Photo) -> list[Detection]:
+        """The ears that the photo could be about. A glance does for one that is large and alone."""
+        if self._part.glance:
+            found = self._at(photo, self._part.glance, self._part.threshold / 2)
+            if len(found) == 1:
+                [ear], (_, height) = found, photo.size
+                if ear.score >= _PLAIN_SCORE and ear.box.height >= _LARGE * height:
+                    return found
+        return self(photo)
+
+    def _at(self, photo: Photo, size: int, threshold: float) -> list[Detection]:
+        [cells] = self._graph(square(photo.image, size)[None])
+        return detections(cells, photo.size, threshold)
 
 
 def square(image: Image.Image, size: int) -> NDArray[np.uint8]:
     """Squeezed rather than padded, so that a tight crop fills the detector's view."""
-    return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=3))
+    return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=1.5))
 
 
 def detections(

@@ -22,7 +22,7 @@ from earmark.recognition.runtime import Graph
 
 BUNDLED_MODEL = Path(__file__).with_name("bundled.earmark")
 _AHEAD = 16
-_WORKERS = min(4, os.cpu_count() or 1)  # each may hold a whole 80-megapixel photo
+_WORKERS = min(8, os.cpu_count() or 1)  # each may hold a whole 80-megapixel photo
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,7 @@ class Model:
         self, photos: Iterable[PhotoSource], *, cropped: bool = False
     ) -> Iterator[Ear | PhotoError]:
         """One entry per photo, in order; a bad photo gives its error."""
+        self.embed_crops.load()
         ear = partial(self._try_ear, None if cropped else self.detector)
         if isinstance(photos, list) and len(photos) == 1:
             yield ear(photos[0])

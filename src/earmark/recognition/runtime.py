@@ -2,6 +2,7 @@
 
 import os
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -18,24 +19,29 @@ class Graph:
 
     def __init__(self, content: bytes) -> None:
         self._content = content
-        self._session: Any = None
-        self._names: list[str] = []
-        self._loading = threading.Lock()
+        self._loading: Future[Any] | None = None
+        self._turn = threading.Lock()
+
+    def load(self) -> Future[Any]:
+        """Begins on another thread, so that the caller can decode its first photo meanwhile."""
+        with self._turn:
+            if self._loading is None:
+                pool = ThreadPoolExecutor(1)
+                self._loading = pool.submit(self._session)
+                pool.shutdown(wait=False)
+            return self._loading
 
     def __call__(self, *inputs: NDArray[Any]) -> NDArray[np.float32]:
         """Threads may call it at once."""
         try:
-            with self._loading:
-                if self._session is None:
-                    self._session = self._load()
-                    self._names = [own.name for own in self._session.get_inputs()]
-            feed = dict(zip(self._names, inputs, strict=True))
-            output: NDArray[np.float32] = self._session.run(None, feed)[0]
+            session = self.load().result()
+            feed = {own.name: x for own, x in zip(session.get_inputs(), inputs, strict=True)}
+            output: NDArray[np.float32] = session.run(None, feed)[0]
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise ModelError(f"the model's network does not run ({error})") from error
         return output
 
-    def _load(self) -> Any:
+    def _session(self) -> Any:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()

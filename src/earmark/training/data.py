@@ -47,9 +47,10 @@ class Split(NamedTuple):
 
 def split_for_training(dataset: Dataset, recipe: Recipe) -> Split:
     if recipe.protocol == Protocol.CLOSED_SET:
-        listed = [photo for photo in dataset.photos if photo.path in dataset.enrolled]
         if dataset.name == "AWE" and recipe.shares == [0.6, 0, 0.4]:  # as its own lists have it
-            return Split(listed, [], [photo for photo in dataset.photos if photo not in listed])
+            listed = [photo for photo in dataset.photos if photo.path in dataset.enrolled]
+            rest = [photo for photo in dataset.photos if photo.path not in dataset.enrolled]
+            return Split(listed, [], rest)
         return Split(*split_photos(dataset.photos, recipe.shares, recipe.seed))
     people = len(by_subject(dataset.photos))
     validating = max(2, round(people * recipe.validation_share))

@@ -15,7 +15,7 @@ from earmark.evaluation.metrics import Templates, count_pairs
 from earmark.evaluation.splits import Protocol, by_subject
 from earmark.recognition.calibration import Calibration
 from earmark.recognition.crops import crop_ear
-from earmark.recognition.templates import Probes, Rows, person_rows, quantise
+from earmark.recognition.templates import Probes, Rows, quantise
 from earmark.training.data import LabelledCrops, Reader, Split, thin
 from earmark.training.recipe import Recipe
 
@@ -80,9 +80,8 @@ class Validation:
 
 
 def _calibration(photos: Templates) -> Calibration:
-    names, person, counts = np.unique(photos.subjects, return_inverse=True, return_counts=True)
-    rows = quantise(photos.rows)
-    people = person_rows(rows[np.argsort(person, stable=True)], counts.tolist())
+    names, person = np.unique(photos.subjects, return_inverse=True)
+    rows, people = quantise(photos.rows), photos.people()
 
     def strangers(probes: Rows, own: np.ndarray) -> np.ndarray:
         others = own[:, None] != np.arange(len(names))
