@@ -1,5 +1,7 @@
 """Dynamic convolution: each sample gets its own mixture of several kernels."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,6 +14,13 @@ _SMALL_MAP = 10  # in pixels: below it, running every kernel costs less than mix
 def channel_means(x: Tensor) -> Tensor:
     # The gradient of a sum is a view, where that of a mean is a whole new map.
     return x.sum((2, 3)) / (x.shape[2] * x.shape[3])
+
+
+def _shifted_sum(parts: Tensor, size: int, padding: int) -> Tensor:
+    """Takes (batch, taps, channels, height, width). This is F.fold, which is three times slower."""
+    margins = [(padding - tap, padding + tap + 1 - size) for tap in range(size)]
+    shifts = [(*across, *down) for down in margins for across in margins]
+    return reduce(Tensor.add_, map(F.pad, parts.unbind(1), shifts))
 
 
 class DynamicConv2d(nn.Module):
@@ -75,12 +84,12 @@ class DynamicConv2d(nn.Module):
         size, stride, padding = self.kernel_size, self.stride, self.padding
         outputs, inputs = self.kernels.shape[1:3]
         sides = tuple((side + 2 * padding - size) // stride + 1 for side in x.shape[2:])
-        if stride == 1 and padding < size > 1 and outputs < inputs:
+        if stride == 1 and padding < size > 1 and outputs < inputs and size <= min(x.shape[2:]):
             # Apply each tap to the whole map, then shift and add. That spreads out the few output
             # channels, where unfolding would spread out the many input channels.
-            taps = self.kernels.flatten(3).flip(3).mT.flatten(1)
-            parts = (mixture @ taps).view(-1, outputs * size**2, inputs) @ x.flatten(2)
-            return F.fold(parts, sides, size, padding=size - 1 - padding)
+            taps = self.kernels.permute(0, 3, 4, 1, 2).flatten(1)
+            parts = (mixture @ taps).view(-1, size**2 * outputs, inputs) @ x.flatten(2)
+            return _shifted_sum(parts.view(-1, size**2, outputs, *x.shape[2:]), size, padding)
         pointwise = (size, stride, padding) == (1, 1, 0)
         patches = x.flatten(2) if pointwise else F.unfold(x, size, 1, padding, stride)
         kernels = (mixture @ self.kernels.flatten(1)).view(-1, outputs, inputs * size**2)
