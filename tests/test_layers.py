@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from benchmarks import textbook
 from earmark.networks import ECA, AccDrop, DropBlock, DynamicConv2d, SimAM
 
 
@@ -21,7 +22,7 @@ def assert_same(ours, longhand, *inputs):
     torch.testing.assert_close(*(torch.autograd.grad(y, inputs, probe) for y in (ours, longhand)))
 
 
-@pytest.mark.parametrize("sides", [(3, 4), (9, 6)], ids=["mixed outputs", "mixed kernels"])
+@pytest.mark.parametrize("sides", [(3, 3), (9, 6)], ids=["mixed outputs", "mixed kernels"])
 @pytest.mark.parametrize(
     ("outputs", "size", "stride", "padding"),
     [
@@ -47,6 +48,12 @@ def test_dynamic_convolution(sides, outputs, size, stride, padding):
         kernel = sum(share * weight for share, weight in zip(shares, layer.kernels, strict=True))
         longhand.append(F.conv2d(own, kernel, shares @ layer.bias, stride, padding))
     assert_same(layer(x), torch.stack(longhand), x, *layer.parameters())
+
+
+@pytest.mark.parametrize("sides", [(1, 12), (5, 5), (12, 7)])
+def test_a_wide_dynamic_kernel_on_any_map(sides):
+    layer, x = DynamicConv2d(8, 3, 5, padding=2).double(), sample(2, 8, *sides)
+    assert_same(layer(x), textbook.dynamic_conv(layer, x), x, *layer.parameters())
 
 
 def test_the_temperature_falls_from_30_to_1_and_is_saved():

@@ -36,7 +36,7 @@ def test_the_card_gives_data_base_weights_terms_and_accuracy(model):
 def test_a_damaged_or_later_model_is_refused(model):
     later = io.BytesIO()
     with zipfile.ZipFile(later, "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": 3}))
+        archive.writestr("manifest.json", json.dumps({"format": 2}))
     with pytest.raises(ModelError, match="upgrade"):
         Model(later.getvalue())
     with pytest.raises(ModelError, match="damaged"):

@@ -83,10 +83,6 @@ def train_detector(
     crops: Annotated[Path, typer.Option(metavar="DATA", help="Ear crops to paste into scenes.")],
     out: Out,
     model: ModelFile = None,
-    start: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="FILE", help="Start from this model's detector."),
-    ] = None,
     settings: Settings = None,
     device: Device = None,
 ) -> None:
@@ -96,10 +92,7 @@ def train_detector(
 
     recipe, base = Recipe.load("detector", **parse_settings(settings or [])), Model.load(model)
     with Terminal().command() as terminal:
-        earlier = Model.load(start) if start else None
-        bundle = train_detector(
-            photos, crops, out, recipe, base, start=earlier, device=device, progress=terminal
-        )
+        bundle = train_detector(photos, crops, out, recipe, base, device=device, progress=terminal)
         say(f"Wrote {bundle}")
 
 

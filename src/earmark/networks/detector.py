@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from earmark.networks.templates import to_images
 
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
-SIZE, GLANCE = 256, 128  # the sides of the images that it trains on
 _WIDTH = 64
 
 
@@ -62,9 +61,10 @@ class EarDetector(nn.Module):
             coarse = F.interpolate(merged, scale_factor=2.0)
             merged = self.blend[level](self.lateral[level](maps[level + 1]) + coarse)
         cells = self.head(merged).flatten(2).transpose(1, 2)
-        # It gives lengths in pixels, which are a larger share of a smaller image.
-        reach = cells[..., 1:].clamp(max=1).exp() * SIZE / images.shape[2]
-        centres = cell_centres(merged.shape[2], cells.device)
+        reach, centres = (
+            cells[..., 1:].clamp(max=1).exp(),
+            cell_centres(merged.shape[2], cells.device),
+        )
         return cells[..., 0], torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)
 
 

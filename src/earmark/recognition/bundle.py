@@ -9,7 +9,7 @@ from typing import Any, Self
 from earmark.errors import ModelError
 from earmark.recognition.calibration import Calibration
 
-FORMAT = 2  # format 1 lacks the detector's `glance`
+FORMAT = 1
 MAX_BUNDLE_BYTES = 500_000_000  # a gallery keeps its model as one database value
 
 
@@ -19,7 +19,6 @@ class DetectorPart:
     size: int
     threshold: float
     card: str
-    glance: int | None = None  # a smaller size that the graph takes too, for large ears
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Bundle:
                 if sum(member.file_size for member in archive.infolist()) > MAX_BUNDLE_BYTES:
                     raise ModelError(f"the model unpacks to over {MAX_BUNDLE_BYTES // 10**6} MB")
                 manifest = json.loads(archive.read("manifest.json"))
-                if (version := manifest.pop("format")) not in range(1, FORMAT + 1):
+                if (version := manifest.pop("format")) != FORMAT:
                     raise ModelError(f"the model has format {version}; upgrade Earmark to use it")
                 if detector := manifest["detector"]:
                     manifest["detector"] = DetectorPart(archive.read("detector.onnx"), **detector)

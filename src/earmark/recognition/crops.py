@@ -42,7 +42,7 @@ def crop_ear(
     box, alone = Box(0, 0, *photo.size), True
     window = np.array(box.corners, float)
     if detect:
-        if not (found := detect.nearest(photo)):
+        if not (found := detect(photo)):
             raise NoEarError(
                 photo.name, "no ear was found; if the photo is a crop of one, use --cropped"
             )

@@ -15,7 +15,6 @@ from earmark.recognition.runtime import Graph
 # Embedders train on crops that show this much more than the ear, on each side: across, and down.
 CROP_MARGIN = np.array([0.13, 0.08])
 _MOST_EARS = 20
-_PLAIN_SCORE, _LARGE = 0.6, 0.3  # the second is a share of the photo's height
 
 
 class Box(NamedTuple):
@@ -42,21 +41,8 @@ class Detector:
         self._part, self._graph = part, Graph(part.graph)
 
     def __call__(self, photo: Photo) -> list[Detection]:
-        return self._at(photo, self._part.size, self._part.threshold)
-
-    def nearest(self, photo: Photo) -> list[Detection]:
-        """The ears that the photo could be about. A glance does for one that is large and alone."""
-        if self._part.glance:
-            found = self._at(photo, self._part.glance, self._part.threshold / 2)
-            if len(found) == 1:
-                [ear], (_, height) = found, photo.size
-                if ear.score >= _PLAIN_SCORE and ear.box.height >= _LARGE * height:
-                    return found
-        return self(photo)
-
-    def _at(self, photo: Photo, size: int, threshold: float) -> list[Detection]:
-        [cells] = self._graph(square(photo.image, size)[None])
-        return detections(cells, photo.size, threshold)
+        [cells] = self._graph(square(photo.image, self._part.size)[None])
+        return detections(cells, photo.size, self._part.threshold)
 
 
 def square(image: Image.Image, size: int) -> NDArray[np.uint8]:

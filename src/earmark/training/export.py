@@ -16,12 +16,8 @@ from earmark.training.validation import templates_of
 _TOLERANCE = 1e-3  # on each element of a unit template; storing one as int8 moves it as far
 
 
-def to_onnx(network: nn.Module, crops: Tensor, *, any_size: bool = False) -> bytes:
-    """The graph takes any batch and, with `any_size`, squares of any multiple of 32 pixels.
-
-    `crops` gives it two examples to trace.
-    """
-    sides = dict.fromkeys((1, 2), 32 * torch.export.Dim("strides", min=2)) if any_size else {}
+def to_onnx(network: nn.Module, crops: Tensor) -> bytes:
+    """The graph takes any batch size. `crops` gives it two examples to trace."""
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -30,7 +26,7 @@ def to_onnx(network: nn.Module, crops: Tensor, *, any_size: bool = False) -> byt
             (crops[:2].clone(),),
             input_names=["pixels"],
             output_names=["output"],
-            dynamic_shapes=({0: torch.export.Dim("batch")} | sides,),
+            dynamic_shapes=({0: "batch"},),
             opset_version=18,
             verbose=False,
         )

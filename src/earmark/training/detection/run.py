@@ -19,8 +19,7 @@ from earmark.evaluation.intervals import wilson
 from earmark.evaluation.splits import by_subject, split_people
 from earmark.files import replace_file
 from earmark.folders import LabelledPhoto
-from earmark.networks.detector import BACKBONE, GLANCE, SIZE, BoxNetwork, EarDetector
-from earmark.networks.templates import to_images
+from earmark.networks.detector import BACKBONE, BoxNetwork, EarDetector
 from earmark.photos import load_photo
 from earmark.progress import SILENT, Progress
 from earmark.recognition.bundle import DetectorPart
@@ -32,12 +31,11 @@ from earmark.training.detection.scenes import Scene, Scenes
 from earmark.training.detection.task import SCENES_AN_EPOCH, Detection
 from earmark.training.export import to_onnx
 from earmark.training.fitting import fit
-from earmark.training.inheritance import inherit, stored_weights
 from earmark.training.recipe import Recipe
 from earmark.training.run_folder import RunFolder
 from earmark.training.trainer import Trainer
 
-_THRESHOLD = 0.3
+_SIZE, _THRESHOLD = 256, 0.3
 _MOST_CROPS = 6000
 
 
@@ -48,17 +46,11 @@ def train_detector(
     recipe: Recipe,
     model: Model,
     *,
-    start: Model | None = None,
     device: str | None = None,
     scenes: int = SCENES_AN_EPOCH,
     progress: Progress = SILENT,
 ) -> Path:
-    """Train in `out`, resuming what is there, and save `model` there with the new detector.
-
-    The model `start` gives its detector's weights in place of ImageNet's.
-    """
-    if start and not start.bundle.detector:
-        raise InputError("the starting model has no detector")
+    """Train in `out`, resuming what is there, and save `model` there with the new detector."""
     boxes, cropped = read_boxes(photos), read_dataset(crops)
     training, validation, test = split_scenes(boxes, recipe.seed)
     sharp = split_for_training(cropped, recipe).training
@@ -67,7 +59,6 @@ def train_detector(
         [[fingerprint(photo.path), boxes.get(photo)] for photo in (*boxes, *sharp)]
     )
     config = asdict(recipe) | {"dataset_sha256": sha256(contents.encode()).hexdigest()}
-    config |= {"start_sha256": start.sha256} if start else {}
 
     def load(chosen: Sequence[LabelledPhoto]) -> list[Scene]:
         return [
@@ -76,17 +67,10 @@ def train_detector(
 
     with team.join(device) as processor, RunFolder.claim(out, config) as folder:
         torch.manual_seed(recipe.seed)
-        detector = EarDetector(
-            pretrained=recipe.pretrained and not (start or folder.checkpoint.exists())
-        )
+        detector = EarDetector(pretrained=recipe.pretrained and not folder.checkpoint.exists())
         pasted = load_crops(sharp, (192, 128), progress).crops.numpy()
-        task = Detection(detector, Scenes(load(training), pasted, SIZE), scenes)
-        if start and (earlier := start.bundle.detector):
-            rng = np.random.default_rng(recipe.seed)
-            examples = np.stack([np.asarray(task.scenes.draw(rng).image) for _ in range(48)])
-            weights = stored_weights(earlier.graph, "detector")
-            inherit(detector, weights, to_images(torch.from_numpy(examples)))
-        error = partial(_error, detector, load(validation))
+        task = Detection(detector, Scenes(load(training), pasted, _SIZE), scenes)
+        error = partial(_miss_rate, detector, load(validation))
         history = fit(
             Trainer(task, recipe, processor), detector, error, "validation misses", folder, progress
         )
@@ -105,9 +89,8 @@ def train_detector(
             f"people left out, its best box overlaps an ear at IoU 0.5 in {found:.1%} "
             f"(95% interval {low:.1%} to {high:.1%}).\n"
         )
-        blank = torch.zeros(2, SIZE, SIZE, 3, dtype=torch.uint8)
-        graph = to_onnx(BoxNetwork(detector), blank, any_size=True)
-        part = DetectorPart(graph, SIZE, _THRESHOLD, card, GLANCE)
+        graph = to_onnx(BoxNetwork(detector), torch.zeros(2, _SIZE, _SIZE, 3, dtype=torch.uint8))
+        part = DetectorPart(graph, _SIZE, _THRESHOLD, card)
         replace_file(folder.bundle, replace(model.bundle, detector=part).pack())
         progress.note(card.rpartition("\n\n")[2].strip())
     return folder.bundle
@@ -140,28 +123,16 @@ def read_boxes(folder: Path) -> dict[LabelledPhoto, list[list[float]]]:
 
 
 def _scene(path: Path, ears: list[list[float]]) -> Scene:
-    photo = load_photo(path, shortest_side=2 * SIZE)
-    photo.image.thumbnail((3 * SIZE, 3 * SIZE))
+    photo = load_photo(path, shortest_side=2 * _SIZE)
+    photo.image.thumbnail((3 * _SIZE, 3 * _SIZE))
     return Scene(photo.image, np.array(ears) * photo.image.width / photo.size[0])
 
 
-def _error(detector: EarDetector, scenes: Sequence[Scene]) -> float:
-    """Over the whole photos, and over close-ups of their ears at a glance."""
-    near = [_close_up(scene) for scene in scenes]
-    return (_miss_rate(detector, scenes) + _miss_rate(detector, near, GLANCE)) / 2
-
-
-def _close_up(scene: Scene) -> Scene:
-    ear = scene.ears[0]
-    left, top, right, bottom = ear + (ear[3] - ear[1]) * np.array([-1, -0.6, 1, 0.6])
-    return Scene(scene.image.crop((left, top, right, bottom)), scene.ears - [left, top, left, top])
-
-
 @torch.no_grad()
-def _miss_rate(detector: EarDetector, scenes: Sequence[Scene], size: int = SIZE) -> float:
+def _miss_rate(detector: EarDetector, scenes: Sequence[Scene]) -> float:
     network, misses = BoxNetwork(detector).eval(), 0
     for image, ears in scenes:
-        pixels = torch.tensor(square(image, size), device=detector.head.weight.device)
+        pixels = torch.tensor(square(image, _SIZE), device=detector.head.weight.device)
         found = detections(network(pixels[None])[0].cpu().numpy(), image.size, _THRESHOLD)
         best = [ear.box.corners for ear in found[:1]]
         misses += not best or bool(box_iou(torch.tensor(best), torch.tensor(ears)).max() < 0.5)

@@ -6,15 +6,13 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import generalized_box_iou_loss
 
-from earmark.networks.detector import GLANCE, EarDetector, cell_centres
+from earmark.networks.detector import EarDetector, cell_centres
 from earmark.networks.templates import to_images
-from earmark.recognition.detector import square
 from earmark.training.augment import relight
 from earmark.training.detection.scenes import Scenes
 from earmark.training.trainer import Task
 
 SCENES_AN_EPOCH = 4800
-_GLANCES = 0.6  # the share of batches at the smaller size
 _CORE = 0.2  # cells within this share of an ear's sides from its centre answer for it
 
 
@@ -28,10 +26,11 @@ class Detection(Task):
     def forward(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
         rng = np.random.default_rng(torch.initial_seed())
         scenes = [self.scenes.draw(rng) for _ in rows]
-        size = GLANCE if rng.random() < _GLANCES else self.scenes.size
-        pixels = torch.from_numpy(np.stack([square(own.image, size) for own in scenes])).to(device)
+        pixels = torch.from_numpy(np.stack([np.asarray(scene.image) for scene in scenes])).to(
+            device
+        )
         logits, corners = self.detector(relight(to_images(pixels)))
-        centres = cell_centres(size // 8, device)
+        centres = cell_centres(self.scenes.size // 8, device)
         ears = [corners.new_tensor(scene.ears / self.scenes.size) for scene in scenes]
         weights, background, targets = map(
             torch.stack, zip(*(_assign(own, centres) for own in ears), strict=True)
