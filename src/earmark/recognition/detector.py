@@ -37,8 +37,8 @@ class Detection:
 
 
 class Detector:
-    def __init__(self, part: DetectorPart) -> None:
-        self._part, self._graph = part, Graph(part.graph)
+    def __init__(self, part: DetectorPart, *, wide: bool = False) -> None:
+        self._part, self._graph = part, Graph(part.graph, wide=wide)
 
     def __call__(self, photo: Photo) -> list[Detection]:
         [cells] = self._graph(square(photo.image, self._part.size)[None])

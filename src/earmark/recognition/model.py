@@ -4,11 +4,12 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,14 +35,25 @@ class Ear:
     template: NDArray[np.float32]
 
 
+class _Networks(NamedTuple):
+    embed: Graph
+    detect: Detector | None
+
+    @classmethod
+    def of(cls, bundle: Bundle, wide: bool) -> Self:
+        detector = Detector(bundle.detector, wide=wide) if bundle.detector else None
+        return cls(Graph(bundle.embedder, wide=wide), detector)
+
+
 class Model:
     """A model bundle. Its identity is `sha256`, the hash of its file's `content`."""
 
     def __init__(self, content: bytes) -> None:
         self.content = content
         self.bundle = Bundle.unpack(content)
-        self.embed_crops = Graph(self.bundle.embedder)
-        self.detector = Detector(self.bundle.detector) if self.bundle.detector else None
+        self._narrow, self._wide = (_Networks.of(self.bundle, wide) for wide in (False, True))
+        self.embed_crops, self.detector = self._narrow
+        self._in_hand: set[object] = set()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
@@ -69,10 +81,11 @@ class Model:
 
     def detect(self, photo: PhotoSource) -> list[Detection]:
         """Every ear in the photo, best first."""
-        if self.detector is None:
-            raise ModelError("this model has no detector; it takes ear crops only")
         side = SPARE * max(self.bundle.height, self.bundle.width)
-        return self.detector(load_photo(photo, shortest_side=side))
+        with self._networks(lone=True) as (_, detect):
+            if detect is None:
+                raise ModelError("this model has no detector; it takes ear crops only")
+            return detect(load_photo(photo, shortest_side=side))
 
     def embed(
         self, photos: PhotoSource | Iterable[PhotoSource], *, cropped: bool = False
@@ -103,24 +116,34 @@ class Model:
         self, photos: Iterable[PhotoSource], *, cropped: bool = False
     ) -> Iterator[Ear | PhotoError]:
         """One entry per photo, in order; a bad photo gives its error."""
-        self.embed_crops.load()
-        ear = partial(self._try_ear, None if cropped else self.detector)
         if isinstance(photos, list) and len(photos) == 1:
-            yield ear(photos[0])
+            yield self._try_ear(photos[0], cropped, lone=True)
             return
         # A photo to a thread, as its maps then stay in one core's cache, which a batch's do not.
         with ThreadPoolExecutor(_WORKERS) as pool:
             ahead: deque[Future[Ear | PhotoError]] = deque()
             for photo in photos:
-                ahead.append(pool.submit(ear, photo))
+                ahead.append(pool.submit(self._try_ear, photo, cropped, lone=False))
                 if len(ahead) > _AHEAD:
                     yield ahead.popleft().result()
             yield from (future.result() for future in ahead)
 
-    def _try_ear(self, detect: Detector | None, photo: PhotoSource) -> Ear | PhotoError:
-        try:
-            crop = crop_ear(photo, self.bundle.height, self.bundle.width, detect)
-        except PhotoError as error:
-            return error
-        [template] = self.embed_crops(crop.pixels[None])
+    def _try_ear(self, photo: PhotoSource, cropped: bool, *, lone: bool) -> Ear | PhotoError:
+        size = self.bundle.height, self.bundle.width
+        with self._networks(lone=lone) as (embed, detect):
+            embed.load()
+            try:
+                crop = crop_ear(photo, *size, None if cropped else detect)
+            except PhotoError as error:
+                return error
+            [template] = embed(crop.pixels[None])
         return Ear(crop.photo, crop.box, crop.alone, crop.sharpness, template)
+
+    @contextmanager
+    def _networks(self, *, lone: bool) -> Iterator[_Networks]:
+        """A lone photo gets every core, unless other threads have photos in hand."""
+        self._in_hand.add(ticket := object())
+        try:
+            yield self._wide if lone and len(self._in_hand) == 1 else self._narrow
+        finally:
+            self._in_hand.remove(ticket)

@@ -15,10 +15,10 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Graph:
-    """A call runs on its caller's thread alone. The layers are too small to share out."""
+    """A call runs on its caller's thread or, if the graph is `wide`, on every core."""
 
-    def __init__(self, content: bytes) -> None:
-        self._content = content
+    def __init__(self, content: bytes, *, wide: bool = False) -> None:
+        self._content, self._wide = content, wide
         self._loading: Future[Any] | None = None
         self._turn = threading.Lock()
 
@@ -46,7 +46,9 @@ class Graph:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = 0 if self._wide else 1
+        # Helpers spin between layers, as waking them takes longer than one, but rest between calls.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         providers: list[Any] = ["CPUExecutionProvider"]
         if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
             # In full precision, so that its templates suit a gallery that a CPU reads.

@@ -33,8 +33,8 @@ def serve(
         callers = [*service.given_keys.values(), *service.stored_keys.values()]
         if not any(caller.role is Role.ADMIN for caller in callers):
             _first_key(gallery, tell)
-        for _ in range(2):  # loads the networks, and then the index
-            list(gallery.identify_many([draw_ear(0)]))
+        for photos in (1, 2):  # loads the networks for a lone photo and for several, and the index
+            list(gallery.identify_many([draw_ear(0)] * photos))
 
         address, port = listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:
