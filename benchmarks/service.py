@@ -31,7 +31,7 @@ def library_rate(gallery: earmark.Gallery, photos: list[bytes], numbers: range) 
             return gallery.identify(photo)
         return gallery.enroll(f"{number}", photo, force=True)
 
-    with ThreadPoolExecutor(4) as pool:  # half as fast again as one thread, on two cores
+    with ThreadPoolExecutor(4) as pool:
         start = time.perf_counter()
         list(pool.map(visit, numbers))
         return len(numbers) / (time.perf_counter() - start)

@@ -60,7 +60,9 @@ def start_log(
 ) -> EventLog:
     with home.changing(store):
         if store.exists():
-            raise GalleryError(f"{store.location} holds a gallery already; move it away first")
+            raise GalleryError(
+                f"{store.location} holds a gallery already; choose another place, or move it away"
+            )
         former = home.find(store)
         if former and not start_over and former.load().tree.size:
             raise GalleryError(f"there has been a gallery at {store.location}. {_START_OVER}")

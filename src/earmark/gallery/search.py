@@ -17,7 +17,7 @@ from earmark.gallery.segments import Segment
 from earmark.recognition.templates import Probes, Rows, Scores
 
 _PROBES_AT_ONCE = 1024
-_SEGMENTS_AT_ONCE = 32  # for one probe
+_HELD_AT_ONCE, _STREAMED_AT_ONCE = 64, 4  # segments, for one probe
 _WORTH_SCREENING = 8  # probes
 _WORTH_THREADS = 100_000  # scores
 
@@ -56,10 +56,10 @@ def _search(index: Index, probes: Probes, top: int) -> list[list[Candidate]]:
         segments, threads = list(index.scan()), os.cpu_count() or 1
         own, *others = (segments[thread::threads] for thread in range(threads))
         with ThreadPoolExecutor(threads) as pool:
-            helped = pool.map(partial(_scan, probes, top), others)
-            scans = [_scan(probes, top, own), *helped]
+            helped = pool.map(partial(_scan, probes, top, _HELD_AT_ONCE), others)
+            scans = [_scan(probes, top, _HELD_AT_ONCE, own), *helped]
     else:
-        scans = [_scan(probes, top, index.scan())]
+        scans = [_scan(probes, top, _STREAMED_AT_ONCE, index.scan())]
     _, floor = _leading(np.concatenate([leaders for leaders, _ in scans]), top)
 
     found: list[list[tuple[float, str]]] = [[] for _ in range(probes.count)]
@@ -69,12 +69,14 @@ def _search(index: Index, probes: Probes, top: int) -> list[list[Candidate]]:
     return [[Candidate(name, -score) for score, name in sorted(own)[:top]] for own in found]
 
 
-def _scan(probes: Probes, top: int, segments: Iterable[Segment]) -> tuple[Scores, list[Contenders]]:
+def _scan(
+    probes: Probes, top: int, at_once: int, segments: Iterable[Segment]
+) -> tuple[Scores, list[Contenders]]:
     leaders, floor = _leading(np.empty((0, probes.count), np.float32), top)
     screen = Screen(probes) if probes.count >= _WORTH_SCREENING else None
     contenders, waiting = [], iter(segments)
     # Threads trade the interpreter's lock at every NumPy call, so each call must do plenty.
-    at_once = 1 if screen else _SEGMENTS_AT_ONCE // probes.count
+    at_once = 1 if screen else max(at_once // probes.count, 1)
     while block := list(islice(waiting, at_once)):
         inverses, parts = [own.inverses for own in block], [own.rows for own in block]
         if screen and (places := screen.passing(parts[0], inverses[0], floor)) is not None:
