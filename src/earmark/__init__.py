@@ -28,7 +28,7 @@ from earmark.recognition.comparison import Comparison, compare
 from earmark.recognition.detector import Box, Detection
 from earmark.recognition.model import Model
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 __all__ = [
     "Audit",
