@@ -1,7 +1,9 @@
 """The manual's examples run as they are written, and its links lead somewhere."""
 
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -12,9 +14,15 @@ from support import EARMARK, ROOT
 from earmark.drawings import draw_ear
 
 
-def example(page, language):
+def example(page, language, number=0):
     text = (ROOT / page).read_text(encoding="utf-8")
-    return re.search(f"```{language}\n(.*?)```", text, re.S)[1]
+    return re.findall(f"```{language}\n(.*?)```", text, re.S)[number]
+
+
+def shell(script, folder):
+    path = f"{EARMARK.parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "no_proxy": "127.0.0.1"}
+    return subprocess.check_output(["sh", "-ec", script], cwd=folder, env=environment)
 
 
 @pytest.fixture
@@ -30,6 +38,18 @@ def test_the_python_examples(desk, page):
     assert printed.startswith(b"ada\n")
 
 
+def test_the_readmes_commands(desk, people):
+    (desk / "people").symlink_to(people)
+    _, commands = example("README.md", "sh", 1).split("\n", 1)  # the first line installs
+    assert b"visitor.jpg: ada" in shell(commands, desk)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_http_example(desk, client):
+    script = example("docs/http.md", "sh", 1).replace(":8000", f":{client.base_url.port}")
+    assert json.loads(shell(script, desk))["subject"] == "ada"
+
+
 def test_the_networks_example():
     printed = subprocess.check_output([sys.executable, "-c", example("docs/papers.md", "python")])
     assert printed.count(b"[2, 100]") == 2
@@ -38,9 +58,7 @@ def test_the_networks_example():
 def test_the_chain_walk_through(desk, anvil):
     (desk / "chain-key").write_text(f"0x{funded_key(anvil)}\n")
     script = example("docs/chain.md", "sh").replace("http://127.0.0.1:8545", anvil.url)
-    environment = os.environ | {"PATH": f"{EARMARK.parent}{os.pathsep}{os.environ['PATH']}"}
-    printed = subprocess.check_output(["sh", "-ec", script], cwd=desk, env=environment)
-    assert b"Valid. Signed and anchored" in printed
+    assert b"Valid. Signed and anchored" in shell(script, desk)
 
 
 def test_links():
