@@ -48,7 +48,9 @@ def server():
 @pytest.fixture
 def name(server):
     server.sql("postgres", f"CREATE DATABASE {(name := 'g' + secrets.token_hex(4))}")
-    return name
+    yield name
+    # A restart syncs every file of every database, which outlasts its timeout on a slow disk.
+    server.sql("postgres", f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture
