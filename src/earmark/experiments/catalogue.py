@@ -41,6 +41,8 @@ _CFDCNET = (99.70, 100, 99.01), (72.70, 89.90, 97.08)
 _MIXED_POOLING = (99.40, 99.90, 98.98), (72.38, 89.70, 97.05)
 _MIXED = {"pooling": "max+avg"}  # Table 2's last row has the figures of this row of Table 3
 _DENSENET = {"dynamic": False, "eca": False, "pooling": "avg"}
+# The recipe's SGD wipes out the weights before the new classifier has settled.
+_IMAGENET = {"pretrained": True, "optimiser": "adamw", "learning_rate": 3e-4, "warm_up": 0.1}
 _PLAIN = "EARNet", {"simam": False, "regulariser": "dropout"}, (82.57, 93.61), (95.01, 98.71)
 _ACCDROP = "AD-EARNet", {"simam": False}, (83.30, 93.69), (95.74, 98.86)
 _SIMAM = "AM-EARNet", {"regulariser": "dropout"}, (83.26, 93.69), (95.69, 98.83)
@@ -106,7 +108,7 @@ EXPERIMENTS = {
     ),
     "cfdcnet-imagenet": _cfdcnet(
         " from ImageNet weights, which its paper does not use",
-        ("From ImageNet", {"pretrained": True}, *_CFDCNET),
+        ("From ImageNet", _IMAGENET, *_CFDCNET),
     ),
     "earnet-block-size": _sweep(_ACCDROP, "block_size", (3, 5, 7, 9, 11), 7),
     "earnet-keep-prob": _sweep(_ACCDROP, "keep_prob", (0.75, 0.8, 0.85, 0.9, 0.95), 0.9),
