@@ -33,7 +33,7 @@ def main(whole: Path, crops: Path) -> None:
         image = load_photo(photo.path).image
         window = window_around(Box(left, top, right - left, bottom - top), image.size)
         [labelled] = model.embed(image.crop(tuple(window)), cropped=True)
-        detected = 0 * labelled if isinstance(ear, PhotoError) else ear.template
+        detected = 0 * labelled if isinstance(ear, PhotoError) else ear.vector
         others = enrolled.where(paths != crop_of[photo.path])
         scores = person_scores(others, np.array([labelled, detected]))
         hits.append(ranks(scores, np.searchsorted(np.unique(subjects), [photo.subject] * 2)) == 1)

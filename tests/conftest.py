@@ -3,10 +3,9 @@ from dataclasses import replace
 import pytest
 from hypothesis import settings
 from servers import funded_key, serving, start_anvil
-from support import random_templates
+from support import ear_photo, random_templates
 
 import earmark
-from earmark.drawings import draw_ear
 from earmark.ledger.node import Node
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -36,7 +35,7 @@ def people(tmp_path_factory):
     for person, name in enumerate(NAMES):
         (folder / name).mkdir()
         for photo in range(3):
-            draw_ear(person, photo).save(folder / name / f"{photo}.png")
+            ear_photo(person, photo).save(folder / name / f"{photo}.png")
     return folder
 
 
@@ -45,7 +44,7 @@ def visitors(tmp_path_factory):
     """A fourth photo of each of those people, and one of a stranger."""
     folder = tmp_path_factory.mktemp("visitors")
     for person, name in enumerate([*NAMES, "stranger"]):
-        draw_ear(person, 3).save(folder / f"{name}.png")
+        ear_photo(person, 3).save(folder / f"{name}.png")
     return {path.stem: path for path in folder.iterdir()}
 
 

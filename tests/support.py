@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from earmark.drawings import draw_ear, draw_portrait
+
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("EARMARK_TEST_DATA") or ROOT.parent / "shared" / "data")
 EARMARK = Path(sys.executable).with_name("earmark")
@@ -97,3 +99,13 @@ def sql(file, statement, *values):
     with closing(sqlite3.connect(file)) as connection, connection:
         connection.execute("PRAGMA secure_delete = ON")
         return connection.execute(statement, values).fetchall()
+
+
+def ear_photo(person, photo=0):
+    """A crop of a made-up person's ear, as a PIL image. There are 40 people with 6 photos each."""
+    return draw_ear(person, photo)
+
+
+def portrait(person, photo=0):
+    """The same ear as a camera at a desk frames it, at 640×480."""
+    return draw_portrait(person, photo)

@@ -3,14 +3,13 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
-from support import random_templates, records, reopened, run, upload
+from support import ear_photo, random_templates, records, reopened, run, upload
 
 import earmark
-from earmark.drawings import draw_ear
 
 
 def poor(reason):
-    ear = draw_ear(20, 0)
+    ear = ear_photo(20, 0)
     if reason == "small":
         return ear.resize((14, 20))
     return ear.filter(ImageFilter.GaussianBlur(ear.height / 20))
@@ -68,7 +67,7 @@ def test_a_rate_that_is_wrong_or_ambiguous_is_refused(rate, people):
 
 
 def test_compare_follows_the_chosen_rate():
-    photos = draw_ear(0, 0), draw_ear(0, 1).filter(ImageFilter.GaussianBlur(4)).convert("L")
+    photos = ear_photo(0, 0), ear_photo(0, 1).filter(ImageFilter.GaussianBlur(4)).convert("L")
     estimate = earmark.compare(*photos).false_match_rate
     assert earmark.compare(*photos, false_match_rate=estimate * 1.01)
     assert not earmark.compare(*photos, false_match_rate=estimate * 0.99)
@@ -77,7 +76,7 @@ def test_compare_follows_the_chosen_rate():
 def test_fused_photos_are_one_probe(client, gallery, tmp_path):
     photos = [tmp_path / f"{photo}.png" for photo in (4, 5, 6)]
     for photo in photos:
-        draw_ear(1, int(photo.stem)).save(photo)
+        ear_photo(1, int(photo.stem)).save(photo)
     fused = gallery.verify("bao", photos)
     assert fused.score > np.mean([gallery.verify("bao", photo).score for photo in photos])
     assert gallery.identify(map(Image.open, photos)).candidates[0].score == fused.score

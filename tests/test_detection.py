@@ -3,17 +3,16 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
-from support import records, run
+from support import ear_photo, portrait, records, run
 
 from earmark import Box, Detection, NoEarError, PhotoError
-from earmark.drawings import draw_ear, draw_portrait
 from earmark.recognition.detector import detections, main_ear
 
 
 def scene(size, *ears):
     image = Image.new("RGB", size, (120, 130, 140))
     for person, x, y, height in ears:
-        image.paste(draw_ear(person, 3).resize((height * 3 // 4, height)), (x, y))
+        image.paste(ear_photo(person, 3).resize((height * 3 // 4, height)), (x, y))
     return image
 
 
@@ -50,9 +49,9 @@ def test_a_crop_a_close_up_and_a_large_photo_name_the_same_person(gallery, tmp_p
     large = scene((4000, 3000), (2, 2600, 900, 600))
     large.rotate(90, expand=True).save(tmp_path / "phone.jpg", exif=exif)
     for photo in (
-        draw_ear(2, 3),
-        draw_ear(2, 3).convert("L"),
-        draw_portrait(2),
+        ear_photo(2, 3),
+        ear_photo(2, 3).convert("L"),
+        portrait(2),
         tmp_path / "phone.jpg",
     ):
         result = gallery.identify(photo)
@@ -86,7 +85,7 @@ def test_two_people_are_not_enrolled_as_one_by_chance(empty):
 
 
 def test_the_detect_command(tmp_path):
-    draw_portrait(0).save(tmp_path / "a.png")
+    portrait(0).save(tmp_path / "a.png")
     scene((300, 200)).save(tmp_path / "a.jpg")
     finished = run("detect", "a.png", "a.jpg", "--json", "--save", ".", cwd=tmp_path)
     found, none = records(finished)

@@ -9,9 +9,7 @@ import sys
 
 import pytest
 from servers import funded_key
-from support import EARMARK, ROOT
-
-from earmark.drawings import draw_ear
+from support import EARMARK, ROOT, ear_photo
 
 
 def example(page, language, number=0):
@@ -28,7 +26,7 @@ def shell(script, folder):
 @pytest.fixture
 def desk(tmp_path):
     for photo, name in enumerate(["ada-1", "ada-2", "visitor"]):
-        draw_ear(0, photo).save(tmp_path / f"{name}.jpg")
+        ear_photo(0, photo).save(tmp_path / f"{name}.jpg")
     return tmp_path
 
 

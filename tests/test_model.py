@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import ImageOps
+from support import ear_photo
 
 from earmark import Model, ModelError
-from earmark.drawings import draw_ear
 
 
 def test_one_unit_row_per_photo_whatever_the_batch(model):
-    photos = [draw_ear(person % 3, person) for person in range(19)]
+    photos = [ear_photo(person % 3, person) for person in range(19)]
     templates = model.embed(photos)
     assert (templates.shape, templates.dtype) == ((19, 256), np.float32)
     np.testing.assert_allclose(np.linalg.norm(templates, axis=1), 1, atol=1e-5)
@@ -24,7 +24,7 @@ def test_one_unit_row_per_photo_whatever_the_batch(model):
 
 
 def test_a_mirrored_ear_has_the_same_template(model):
-    ear, mirrored = model.embed([draw_ear(0), ImageOps.mirror(draw_ear(0))])
+    ear, mirrored = model.embed([ear_photo(0), ImageOps.mirror(ear_photo(0))])
     assert ear @ mirrored > 0.9999
 
 
@@ -42,7 +42,7 @@ def test_a_damaged_or_later_model_is_refused(model):
     with pytest.raises(ModelError, match="damaged"):
         Model(model.content[:-99])
     with pytest.raises(ModelError, match="does not run"):
-        Model(replace(model.bundle, embedder=b"no graph").pack()).embed(draw_ear(0))
+        Model(replace(model.bundle, embedder=b"no graph").pack()).embed(ear_photo(0))
 
 
 def test_the_runtime_keeps_no_telemetry(tmp_path, visitors):

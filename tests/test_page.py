@@ -9,10 +9,9 @@ from contextlib import contextmanager
 import pytest
 from PIL import Image, ImageFilter
 from playwright.sync_api import expect, sync_playwright
-from support import database, program, sql
+from support import database, portrait, program, sql
 
 from earmark import check_proof
-from earmark.drawings import draw_portrait
 
 NAME = "<img src=x onerror=alert(1)> O'Neil/=1+1"
 expect.set_options(timeout=20_000)
@@ -70,7 +69,7 @@ def sees(page, text, screenshot=None):
 @pytest.mark.parametrize(("width", "height"), [(1120, 720), (360, 740)])
 def test_a_visit_from_enrolment_to_erasure(client, gallery, tmp_path, width, height):
     viewport = {"width": width, "height": height}
-    with browsing(client, tmp_path, draw_portrait(8), viewport=viewport) as page:
+    with browsing(client, tmp_path, portrait(8), viewport=viewport) as page:
         sign_in(page)
         press(page, "Start camera")
         sees(page, "The ear is clear.")
@@ -129,7 +128,7 @@ def test_dropped_files_and_advice(client, gallery, visitors, tmp_path):
         dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
         dispatchEvent(new DragEvent("drop", { dataTransfer }));
     }"""
-    with browsing(client, tmp_path, draw_portrait(8).filter(ImageFilter.GaussianBlur(7))) as page:
+    with browsing(client, tmp_path, portrait(8).filter(ImageFilter.GaussianBlur(7))) as page:
         sign_in(page)
         press(page, "Enrol", "link")
         press(page, "Start camera")
@@ -150,7 +149,7 @@ def test_dropped_files_and_advice(client, gallery, visitors, tmp_path):
 
 
 def test_keys_and_the_offline_reference(client, gallery, tmp_path):
-    with browsing(client, tmp_path, draw_portrait(8)) as page:
+    with browsing(client, tmp_path, portrait(8)) as page:
         sign_in(page, "wrong")
         sees(page, "That key is not valid.", "sign-in")
         page.get_by_label("API key").fill("")

@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
-from support import ROOT
+from support import ROOT, ear_photo
 
 from earmark import PhotoError
-from earmark.drawings import draw_ear
 from earmark.photos import MAX_BYTES, load_photo
 
-EAR = draw_ear(0)
+EAR = ear_photo(0)
 GREY = EAR.convert("L")
 # The turn that a camera stored, for each EXIF orientation.
 STORED_AS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE",

@@ -5,9 +5,9 @@ import unicodedata
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import ear_photo
 
 from earmark import InputError, PhotoError
-from earmark.drawings import draw_ear
 from earmark.folders import read_people_folder
 from earmark.lists import read_enrolment_list
 from earmark.subjects import clean_name, name_key
@@ -21,7 +21,7 @@ def test_stray_files_are_passed_over_but_damaged_photos_are_not(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("" if "empty" in name else "stray")
     for name in photos + hidden:
-        draw_ear(0).save(tmp_path / name, "PNG")
+        ear_photo(0).save(tmp_path / name, "PNG")
     (tmp_path / "ada/loop").symlink_to(tmp_path)
     expected = [(name[:3], tmp_path / name) for name in [*photos, "bao/empty.jpg"]]
     assert read_people_folder(tmp_path) == expected

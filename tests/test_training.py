@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from support import EARMARK, ROOT, free_port, records, run
+from support import EARMARK, ROOT, free_port, portrait, records, run
 
 import earmark
-from earmark.drawings import draw_portrait
 from earmark.evaluation.datasets import read_dataset
 from earmark.networks.aligner import sample
 from earmark.networks.templates import TemplateNetwork
@@ -83,7 +82,7 @@ def test_whitening_damps_what_varies_within_a_person():
 def test_a_detector_trains_and_takes_its_place_in_a_bundle(finished, people, tmp_path):
     rows = ["photo,subject,x,y,width,height"]
     for person in range(4):
-        draw_portrait(person).save(tmp_path / f"{person}.jpg")
+        portrait(person).save(tmp_path / f"{person}.jpg")
         rows.append(f"{person}.jpg,{person},235,115,170,250")
     (tmp_path / "boxes.csv").write_text("\n".join(rows))
     base = earmark.Model.load(finished / "model.earmark")
@@ -93,7 +92,7 @@ def test_a_detector_trains_and_takes_its_place_in_a_bundle(finished, people, tmp
     )
     assert model.bundle.embedder == base.bundle.embedder and "on 2 photos" in model.card
     assert model.bundle.detector.graph != base.bundle.detector.graph
-    assert model.detect(draw_portrait(0)) == []  # three steps teach it nothing
+    assert model.detect(portrait(0)) == []  # three steps teach it nothing
 
 
 def test_a_bundle_names_no_person_and_no_path(finished):

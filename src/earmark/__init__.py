@@ -16,7 +16,6 @@ from earmark.errors import (
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.results import (
     Audit,
-    Candidate,
     Damage,
     Enrolment,
     Erasure,
@@ -27,6 +26,7 @@ from earmark.ledger.receipts import Proven, check_proof
 from earmark.recognition.comparison import Comparison, compare
 from earmark.recognition.detector import Box, Detection
 from earmark.recognition.model import Model
+from earmark.recognition.people import Candidate
 
 __version__ = "0.2.1"
 

@@ -127,6 +127,6 @@ def _embed(
         elif isinstance(ear, PhotoError):
             progress.bad_photo(ear)
         else:
-            rows[photo] = ear.template
+            rows[photo] = ear.vector
     subjects = np.array([photo.subject for photo in rows], str)
     return Templates(np.array(list(rows.values()), np.float32), subjects), list(rows)

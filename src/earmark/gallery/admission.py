@@ -6,9 +6,9 @@ from enum import StrEnum
 import numpy as np
 
 from earmark.errors import InputError, RefusedError
-from earmark.gallery.results import Candidate
 from earmark.recognition.calibration import RIVALS, Calibration
 from earmark.recognition.model import Ear
+from earmark.recognition.people import Candidate
 from earmark.recognition.quality import LEAST_SHARPNESS, SHORTEST_EAR
 from earmark.subjects import name_key
 
@@ -54,7 +54,7 @@ class Newcomers:
 
     def admit(self, name: str, ear: Ear, in_gallery: Sequence[Candidate]) -> RefusedError | None:
         """`in_gallery` holds the ear's best matches among those who are enrolled already."""
-        scores = self._means[: len(self._names)] @ ear.template
+        scores = self._means[: len(self._names)] @ ear.vector
         near = [Candidate(self._names[row], scores[row]) for row in np.argsort(-scores)[:RIVALS]]
         best: dict[str, Candidate] = {}
         for candidate in sorted([*in_gallery, *near], key=lambda candidate: -candidate.score):
@@ -70,7 +70,7 @@ class Newcomers:
                 return _refusal(ear, Refusal.DUPLICATE, cause)
         if (row := self._rows.setdefault(key, len(self._names))) == len(self._names):
             self._names.append(name)
-        self._sums[row] += ear.template
+        self._sums[row] += ear.vector
         self._means[row] = self._sums[row] / np.linalg.norm(self._sums[row])
         return None
 

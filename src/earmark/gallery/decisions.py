@@ -3,10 +3,11 @@
 import numpy as np
 
 from earmark.gallery.index import Index
-from earmark.gallery.results import Candidate, Identification, Verification
+from earmark.gallery.results import Identification, Verification
 from earmark.gallery.search import best_people
 from earmark.recognition.calibration import RIVALS, Calibration
 from earmark.recognition.model import Ear
+from earmark.recognition.people import Candidate
 from earmark.recognition.templates import Probes, Rows, quantise
 
 
@@ -29,7 +30,7 @@ def identify_rows(
 def check_claim(
     name: str, ear: Ear, calibration: Calibration, rate: float | None, index: Index
 ) -> Verification:
-    (segment, row), probe = index.locate(name), quantise(ear.template[None])
+    (segment, row), probe = index.locate(name), quantise(ear.vector[None])
     name = segment.names()[row]
     score = min(Probes(probe).cosines(segment.rows[row : row + 1]).item(), 1.0)
     [ranked] = best_people(index, probe, RIVALS + 1)

@@ -221,7 +221,7 @@ class Gallery(ProtectedGallery):
         ]
 
     def _templates(self, ears: Sequence[Ear]) -> np.ndarray:
-        return np.array([ear.template for ear in ears]).reshape(-1, self.model.dimensions)
+        return np.array([ear.vector for ear in ears]).reshape(-1, self.model.dimensions)
 
     def _add(self, names: Sequence[str], rows: Rows, consent: str) -> list[bool]:
         consent = clean_consent(consent)

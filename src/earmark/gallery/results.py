@@ -5,12 +5,7 @@ from typing import Any, NamedTuple
 
 from earmark.recognition.calibration import evidence
 from earmark.recognition.detector import Box
-
-
-@dataclass(frozen=True)
-class Candidate:
-    subject: str
-    score: float
+from earmark.recognition.people import Candidate
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from earmark.gallery.index import Index
-from earmark.gallery.results import Candidate
 from earmark.gallery.screen import Screen
 from earmark.gallery.segments import Segment
+from earmark.recognition.people import Candidate
 from earmark.recognition.templates import Probes, Rows, Scores
 
 _PROBES_AT_ONCE = 1024

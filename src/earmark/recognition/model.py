@@ -1,5 +1,6 @@
 """A loaded model: photos in, templates out."""
 
+import io
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -13,13 +14,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from earmark.errors import InputError, ModelError, PhotoError
 from earmark.photos import PhotoSource, as_photos, load_photo
 from earmark.recognition.bundle import MAX_BUNDLE_BYTES, Bundle
 from earmark.recognition.crops import SPARE, crop_ear
 from earmark.recognition.detector import Box, Detection, Detector
+from earmark.recognition.matching import Matcher
 from earmark.recognition.runtime import Graph
+from earmark.recognition.templates import Side, Template, quantise
 
 BUNDLED_MODEL = Path(__file__).with_name("bundled.earmark")
 _AHEAD = 16
@@ -32,7 +36,20 @@ class Ear:
     box: Box
     alone: bool  # no other person's ear could be meant
     sharpness: float
-    template: NDArray[np.float32]
+    vector: NDArray[np.float32]
+    pixels: NDArray[np.uint8]  # the ear and its margins
+    grid: bytes = b""
+    side: Side | None = None
+
+    @property
+    def template(self) -> Template:
+        return Template(quantise(self.vector[None])[0], self.grid, self.side)
+
+    def crop(self) -> bytes:
+        """The ear alone, as a small JPEG that any model takes with `cropped=True`."""
+        file = io.BytesIO()
+        Image.fromarray(self.pixels).save(file, "JPEG", quality=88)
+        return file.getvalue()
 
 
 class _Networks(NamedTuple):
@@ -79,6 +96,10 @@ class Model:
     def dimensions(self) -> int:
         return self.bundle.dimensions
 
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.bundle.calibration)
+
     def detect(self, photo: PhotoSource) -> list[Detection]:
         """Every ear in the photo, best first."""
         side = SPARE * max(self.bundle.height, self.bundle.width)
@@ -94,7 +115,7 @@ class Model:
 
         `cropped` says that the photos are ear crops already, so that no ear is sought in them.
         """
-        templates = [ear.template for ear in self.ears(photos, cropped=cropped)]
+        templates = [ear.vector for ear in self.ears(photos, cropped=cropped)]
         return np.array(templates, np.float32).reshape(-1, self.dimensions)
 
     def ears(
@@ -109,8 +130,8 @@ class Model:
         """The first photo's ear, with the mean template of them all. They show one person."""
         if not (ears := list(self.ears(photos, cropped=cropped))):
             raise InputError("at least one photo is needed")
-        total = np.sum([ear.template for ear in ears], axis=0)
-        return replace(ears[0], template=total / np.linalg.norm(total))
+        total = np.sum([ear.vector for ear in ears], axis=0)
+        return replace(ears[0], vector=total / np.linalg.norm(total))
 
     def try_ears(
         self, photos: Iterable[PhotoSource], *, cropped: bool = False
@@ -137,7 +158,7 @@ class Model:
             except PhotoError as error:
                 return error
             [template] = embed(crop.pixels[None])
-        return Ear(crop.photo, crop.box, crop.alone, crop.sharpness, template)
+        return Ear(crop.photo, crop.box, crop.alone, crop.sharpness, template, crop.pixels)
 
     @contextmanager
     def _networks(self, *, lone: bool) -> Iterator[_Networks]:

@@ -4,6 +4,7 @@ Integer products are exact, so a score is the same on any processor and in any b
 """
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numkong
 import numpy as np
@@ -16,6 +17,25 @@ Scores = NDArray[np.float32]
 
 # Above this cosine two templates come from one picture, perhaps saved twice in different ways.
 _SAME_PICTURE = 0.999
+
+Side = Literal["left", "right"]
+
+
+class Template(NamedTuple):
+    """What is kept of one photo for matching."""
+
+    vector: Rows  # (dimensions,)
+    grid: bytes = b""  # local descriptors, if the model makes them
+    side: Side | None = None  # which of the person's ears, if the model tells
+
+
+def side_means(templates: Sequence[Template]) -> Rows:
+    """One person's rows in a shortlist's index: the mean direction of each side's vectors."""
+    sides: dict[Side | None, list[Rows]] = {}
+    for template in templates:
+        sides.setdefault(template.side, []).append(template.vector)
+    rows = np.array([vector for own in sides.values() for vector in own])
+    return person_rows(rows, [len(own) for own in sides.values()])
 
 
 def checked_templates(array: ArrayLike, dimensions: int) -> Rows:

@@ -1,0 +1,51 @@
+"""The enrolled people, as matching sees them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from earmark.recognition.templates import Probes, Rows, Template, side_means
+
+
+@dataclass(frozen=True)
+class Candidate:
+    subject: str
+    score: float
+
+
+class People(Protocol):
+    def __len__(self) -> int: ...
+
+    def nearest(self, vectors: Rows, top: int) -> list[list[Candidate]]:
+        """For each vector, distinct people by their best row of `side_means`, best first."""
+
+    def templates(self, subjects: Collection[str]) -> Mapping[str, Sequence[Template]]:
+        """Every photo of each of these people."""
+
+
+class PeopleInMemory:
+    def __init__(self, people: Mapping[str, Sequence[Template]]) -> None:
+        self._people, self._names = people, sorted(people)
+        means = [side_means(people[name]) for name in self._names]
+        self._rows = np.concatenate(means) if means else None
+        self._starts = np.cumsum([0, *map(len, means[:-1])])
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def nearest(self, vectors: Rows, top: int) -> list[list[Candidate]]:
+        if self._rows is None:
+            return [[] for _ in vectors]
+        cosines = np.maximum.reduceat(Probes(vectors).cosines(self._rows), self._starts).T
+        return [
+            [
+                Candidate(self._names[row], min(float(scores[row]), 1.0))
+                for row in np.argsort(-scores, kind="stable")[:top]
+            ]
+            for scores in cosines
+        ]
+
+    def templates(self, subjects: Collection[str]) -> Mapping[str, Sequence[Template]]:
+        return {subject: self._people[subject] for subject in subjects}
