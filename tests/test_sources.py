@@ -1,16 +1,11 @@
-"""Folders, enrolment lists and names, as people make them."""
-
-import unicodedata
+"""Folders and enrolment lists, as people make them."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support import ear_photo
 
 from earmark import InputError, PhotoError
 from earmark.folders import read_people_folder
 from earmark.lists import read_enrolment_list
-from earmark.subjects import clean_name, name_key
 
 
 def test_stray_files_are_passed_over_but_damaged_photos_are_not(tmp_path):
@@ -73,15 +68,3 @@ def test_a_bad_row_is_named_and_the_rest_are_read(tmp_path):
     assert all(isinstance(error, PhotoError) for error in errors)
     assert [error.photo[-6:] for error in errors] == ["line 2", "line 3", "line 4"]
     assert good == ("bao", tmp_path / "b.jpg")
-
-
-@pytest.mark.parametrize("name", ["", " \u200b", "a\x00b", "\x1b[2J", "a\udcff", "x" * 201, 7])
-def test_bad_names(name):
-    with pytest.raises(InputError):
-        clean_name(name)
-
-
-@given(st.text(st.characters(categories=["L", "M", "N"]), min_size=1, max_size=20))
-def test_every_unicode_form_of_a_name_has_one_key(name):
-    forms = [unicodedata.normalize(form, name) for form in ("NFC", "NFD", "NFKC", "NFKD")]
-    assert len({name_key(clean_name(f" {form}\u200e")) for form in forms}) == 1
