@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from earmark.cli.options import AsJson, Cropped, GalleryFolder
+from earmark.cli.options import AsJson, Cropped, GalleryFolder, SubjectColumn
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import InputError, PhotoError
-from earmark.folders import photos_in, read_people_folder
+from earmark.folders import check_level, passed_over, photos_in, read_people_folder
 from earmark.gallery.admission import Refusal
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.results import Enrolment
-from earmark.lists import read_enrolment_list
+from earmark.lists import EnrolmentList, read_enrolment_list
 from earmark.subjects import clean_name
 
 Entry = tuple[str, Path | str] | PhotoError
@@ -35,6 +35,7 @@ def enroll(
             help="A folder with one subfolder per person, or a CSV with subject,photo.",
         ),
     ] = None,
+    subject_column: SubjectColumn = "subject",
     consent: Annotated[
         str, typer.Option(metavar="NOTE", help="How they agreed. Logged with each photo.")
     ] = "",
@@ -47,7 +48,13 @@ def enroll(
     as_json: AsJson = False,
 ) -> None:
     """Add people who have agreed to it. The first enrolment creates the gallery."""
-    entries = _entries(subject, photos, source)
+    if subject is not None and photos and source is None:
+        entries: Sequence[Entry] = [(clean_name(subject), photo) for photo in photos]
+    elif subject is None and source is not None:
+        nested = force or "mismatch" in (allow or ())
+        entries = read_source(source, subject_column, nested=nested).photos
+    else:
+        raise InputError("give either SUBJECT PHOTO… or --from FOLDER_OR_CSV")
     added: Counter[str] = Counter()
     repeats = 0
     with Terminal(as_json).command() as terminal, Gallery.open(folder, create=True) as gallery:
@@ -66,19 +73,25 @@ def enroll(
             say(_summary(+added, repeats, len(entries) - added.total() - repeats))
 
 
-def _entries(subject: str | None, photos: list[str] | None, source: Path | None) -> Sequence[Entry]:
-    if subject is not None and photos and source is None:
-        return [(clean_name(subject), photo) for photo in photos]
-    if subject is not None or source is None:
-        raise InputError("give either SUBJECT PHOTO… or --from FOLDER_OR_CSV")
+def read_source(source: Path, subject_column: str, *, nested: bool = False) -> EnrolmentList:
+    """What --from names. `nested` lets a person's folder have any subfolders."""
     if not source.exists():
         raise InputError(f"{source}: no such folder or file")
     if not source.is_dir():
-        return read_enrolment_list(source)
-    entries = read_people_folder(source)
+        return read_enrolment_list(source, subject_column)
+    photos = read_people_folder(source)
+    if not nested:
+        check_level(source, photos)
     for photo in photos_in(source):
         warn(f"Skipped {photo}: it is in nobody's subfolder.")
-    return entries
+    left_out = []
+    for person, held in passed_over(source, photos).items():
+        if held:
+            files = ", ".join(held[:3]) + "…" * (len(held) > 3)
+            left_out.append(PhotoError(str(person), f"this person has no photo, only {files}"))
+        else:
+            warn(f"Skipped {person}: it is empty.")
+    return EnrolmentList([*photos, *left_out], {})
 
 
 def _in_writes(

@@ -57,3 +57,6 @@ Rpc = Annotated[
     str | None, typer.Option(metavar="URL", envvar="EARMARK_RPC", help="A node's JSON-RPC address.")
 ]
 Subject = Annotated[str, typer.Argument(help="The person's name.")]
+SubjectColumn = Annotated[
+    str, typer.Option(metavar="HEADING", help="The list's column that identifies each person.")
+]

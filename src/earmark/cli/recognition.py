@@ -12,7 +12,7 @@ from earmark.cli.options import AsJson, Cropped, GalleryFolder, ModelFile, Rate,
 from earmark.cli.terminal import Terminal
 from earmark.errors import PhotoError
 from earmark.gallery.gallery import Gallery
-from earmark.photos import load_photo
+from earmark.photos import describe, load_photo
 from earmark.recognition.detector import Detection
 from earmark.recognition.model import Model
 
@@ -41,7 +41,7 @@ def identify(
             if isinstance(result, PhotoError):
                 terminal.bad_photo(result)
             else:
-                label = " + ".join(photos) if fuse else result.photo
+                label = _label(photos) if fuse else result.photo
                 terminal.decision(bool(result), result.to_json(), f"{label}: {result}")
 
 
@@ -56,7 +56,7 @@ def verify(
     """Check that a photo shows the person it is claimed to."""
     with Terminal(as_json).command() as terminal, Gallery.open(folder) as gallery:
         result = gallery.verify(subject, photos, cropped=cropped, false_match_rate=rate)
-        terminal.decision(result.match, asdict(result), f"{' + '.join(photos)}: {result}")
+        terminal.decision(result.match, asdict(result), f"{_label(photos)}: {result}")
 
 
 def compare(
@@ -71,6 +71,7 @@ def compare(
     with Terminal(as_json).command() as terminal:
         loaded = Model.load(model)
         result = earmark.compare(a, b, model=loaded, cropped=cropped, false_match_rate=rate)
+        a, b = describe(a), describe(b)
         record = {"photos": [a, b]} | asdict(result)
         terminal.decision(result.match, record, f"{a} and {b}: {result}")
 
@@ -95,18 +96,26 @@ def detect(
             boxes = (
                 "{2}×{3} at {0},{1}".format(*ear.box) + f" (score {ear.score:.2f})" for ear in ears
             )
-            record = {"photo": photo, "ears": list(map(asdict, ears))}
-            terminal.decision(bool(ears), record, f"{photo}: {'; '.join(boxes) or 'no ear'}")
+            name = describe(photo)
+            record = {"photo": name, "ears": list(map(asdict, ears))}
+            terminal.decision(bool(ears), record, f"{name}: {'; '.join(boxes) or 'no ear'}")
             if save:
                 _save_boxed(photo, ears, save)
+
+
+def _label(photos: list[str]) -> str:
+    return " + ".join(map(describe, photos))
 
 
 def _save_boxed(photo: str, ears: list[Detection], folder: Path) -> None:
     from PIL import ImageDraw
 
-    image = load_photo(photo).image
+    loaded = load_photo(photo)
+    image, scale = loaded.image, loaded.image.width / loaded.size[0]
     for ear in ears:
-        ImageDraw.Draw(image).rectangle(ear.box.corners, None, "lime", max(image.size) // 300 + 1)
+        corners = [scale * corner for corner in ear.box.corners]
+        ImageDraw.Draw(image).rectangle(corners, None, "lime", max(image.size) // 300 + 1)
     folder.mkdir(parents=True, exist_ok=True)
-    names = (folder / f"{Path(photo).stem}-ears{f'-{n}' * (n > 1)}.jpg" for n in count(1))
+    stem = Path(loaded.name).stem.strip("<>")
+    names = (folder / f"{stem}-ears{f'-{n}' * (n > 1)}.jpg" for n in count(1))
     image.save(next(name for name in names if not name.exists()), quality=90)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import nullcontext, suppress
 from typing import Any
 
+from fastapi.params import Form
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
@@ -16,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from earmark.errors import EarmarkError
 from earmark.gallery.api_keys import Caller, Role, key_hash
 from earmark.service.failures import HANDLED, Refused, failure
-from earmark.service.limits import bounded
+from earmark.service.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, body_size, bounded
 from earmark.service.state import Service, service_of
 
 _GUESSES_A_SECOND = 10
@@ -64,6 +65,9 @@ class Keyed(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        # Parsed JSON can take thirty times its size.
+        is_form = self.body_field and isinstance(self.body_field.field_info, Form)
+        limit = MAX_UPLOAD_BYTES if is_form else MAX_JSON_BYTES
 
         async def guarded(request: Request) -> Response:
             service, started, caller, status = service_of(request), time.monotonic(), None, 500
@@ -72,9 +76,9 @@ class Keyed(APIRoute):
                 if caller.role not in self.roles:
                     raise Refused(403, "forbidden", "this needs an admin key")
                 service.rates.spend(caller, service.options.rates[caller.role])
-                request = bounded(request)
-                async with service.uploads if self.body_field else nullcontext():
-                    response = await handle(request)
+                size = body_size(request, limit)
+                async with service.uploads.room(size) if self.body_field else nullcontext():
+                    response = await handle(bounded(request, limit))
                 status = response.status_code
             except HANDLED as error:
                 response = failure(error, trusted=caller is not None and caller.role == Role.ADMIN)

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from earmark.gallery.results import Candidate, Damage
+from earmark.gallery.results import Damage
+from earmark.recognition.people import Candidate
 
 Box = tuple[int, int, int, int]
 

@@ -1,6 +1,8 @@
 """Starting and stopping the service."""
 
+import ctypes
 import ipaddress
+import platform
 import signal
 import socket
 import sys
@@ -18,12 +20,14 @@ from earmark.service.metrics import request_log
 from earmark.service.state import Options, Service
 
 _FIRST_KEY = "first-admin"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
 
 
 def serve(
     location: str | None, host: str, port: int, options: Options, tell: Callable[[str], None]
 ) -> None:
     """Runs until SIGINT or SIGTERM, then finishes the requests in hand."""
+    _return_freed_memory()
     with (
         _listen(host, port) as listener,
         Gallery.open(location, create=True) as gallery,
@@ -53,6 +57,15 @@ def serve(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
         uvicorn.Server(config).run([listener])
+
+
+def _return_freed_memory() -> None:
+    """glibc learns to keep blocks of up to 32 MB, so each thread would keep its largest photo."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 4_000_000)
+        mallopt(_M_TRIM_THRESHOLD, 8_000_000)
+        mallopt(_M_ARENA_MAX, 2)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,6 +1,5 @@
 """What a running service holds."""
 
-import asyncio
 import os
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from starlette.requests import Request
 from earmark.errors import InputError
 from earmark.gallery.api_keys import Caller, Role, key_hash
 from earmark.gallery.gallery import Gallery
-from earmark.service.limits import UPLOADS_AT_ONCE, RateLimit
+from earmark.service.limits import RateLimit, Uploads
 from earmark.service.metrics import Metrics
 from earmark.service.watch import Watch
 
@@ -28,7 +27,7 @@ class Service:
         self.watch = Watch(gallery, auditor, options.audit_seconds)
         self.metrics = Metrics(self.watch)
         self.rates = RateLimit()
-        self.uploads = asyncio.Semaphore(UPLOADS_AT_ONCE)
+        self.uploads = Uploads()
         self.stored_keys = gallery.api_keys.by_hash()  # as last read
         self.given_keys: dict[str, Caller] = {}
         if key := os.environ.get("EARMARK_API_KEY", "").strip():

@@ -21,4 +21,9 @@ def read_photos(uploads: list[UploadFile], least: int, most: int) -> list[NamedB
     if not least <= len(uploads) <= most:
         wanted = least if least == most else f"{least} to {most}"
         raise InputError(f"this takes {wanted} of the field photo, not {len(uploads)}")
-    return [NamedBytes(upload.file.read(), upload.filename or "photo") for upload in uploads]
+    return [_taken(upload) for upload in uploads]
+
+
+def _taken(upload: UploadFile) -> NamedBytes:
+    with upload.file as file:  # closed now, so that the content is held once
+        return NamedBytes(file.read(), (upload.filename or "photo")[:255])
