@@ -11,8 +11,7 @@ import numpy as np
 import earmark
 from benchmarks.timing import INTERFACES, RATIO, command, heading, race, ratio, row, serving, timed
 from earmark.drawings import draw_portrait
-from earmark.gallery.decisions import identify_rows
-from earmark.recognition.templates import quantise
+from earmark.gallery.people.recognition import identify
 
 
 def main(scratch: Path, options: Namespace) -> None:
@@ -71,11 +70,11 @@ def _beside_peers(gallery: earmark.Gallery, rows: np.ndarray, photo: Path) -> No
         actions = partial(gallery.search, batch), partial(index.search, batch, 5)
         ratio(f"Search, {label}", *race(*actions, repeats=repeats))
 
-    model, held = gallery.model, gallery._read(lambda index: index)
+    model, held = gallery.model, gallery._read(lambda view: view)
 
     def unprotected() -> None:
         """On the rows in memory, with no look at the checkpoint, the files or the chain."""
-        identify_rows(quantise(model.embed(photo)), 5, model.bundle.calibration, None, held)
+        identify([[ear.template for ear in model.ears(photo)]], 5, None, model.matcher, held)
 
     actions = partial(gallery.identify, photo), unprotected
     ratio("Identify; the same with no protection", *race(*actions, repeats=41))

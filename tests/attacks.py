@@ -13,7 +13,7 @@ ON_EITHER_COPY = [
     "DELETE FROM events",
     "DROP TABLE events",
     "CREATE TRIGGER keep BEFORE UPDATE ON events BEGIN SELECT RAISE(IGNORE); END",
-    "PRAGMA user_version = 2",
+    "PRAGMA user_version = 1",
     "PRAGMA journal_mode = WAL",
     "UPDATE parts SET content = replace(content, '25', '24') WHERE name = 'checkpoint'",
     """UPDATE parts SET content = replace(content, '"spread"', '"level"') WHERE name = 'model'""",

@@ -89,7 +89,7 @@ def anvil(anvil_url):
 
 @pytest.fixture
 def anchored(small, anvil, monkeypatch):
-    monkeypatch.setattr("earmark.gallery.pusher.BATCH_SECONDS", 0.02)
+    monkeypatch.setattr("earmark.gallery.anchor.pusher.BATCH_SECONDS", 0.02)
     small.chain.deploy(anvil.url, key=funded_key(anvil))
     return small
 

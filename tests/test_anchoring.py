@@ -40,7 +40,7 @@ def waiting(anvil):
 @pytest.fixture
 def by_hand(anchored, anvil, monkeypatch):
     """Nothing is sent or mined until the test says so."""
-    monkeypatch.setattr("earmark.gallery.pusher.Pusher.ask", lambda pusher: None)
+    monkeypatch.setattr("earmark.gallery.anchor.pusher.Pusher.ask", lambda pusher: None)
     anvil.ask("evm_setAutomine", False)
     return anchored
 
@@ -144,7 +144,7 @@ def test_a_stuck_transaction_is_outbid_but_not_without_end(by_hand, anvil, monke
     write(by_hand)
     first = by_hand.chain.push(wait=0).transaction
     assert by_hand.chain.push(wait=0).transaction == first
-    monkeypatch.setattr("earmark.gallery.anchoring.STUCK_SECONDS", 0)
+    monkeypatch.setattr("earmark.gallery.anchor.anchoring.STUCK_SECONDS", 0)
     bids = [by_hand.chain.push(wait=0).transaction for _ in range(8)]
     assert first != bids[0] != bids[1] and bids[6] == bids[7] and waiting(anvil) == 1
     anvil.ask("evm_mine")

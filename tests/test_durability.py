@@ -17,7 +17,7 @@ import pytest
 from support import database, files_below, put_back, random_templates, reopened, sql
 
 from earmark import Gallery, GalleryError
-from earmark.gallery.store import Store
+from earmark.gallery.storage.store import Store
 
 # The children use no lock that another thread may hold.
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -11,7 +11,7 @@ from support import files_below, random_templates, reopened
 
 import earmark
 from earmark import Gallery, GalleryError, InputError, PhotoError, UnknownSubjectError
-from earmark.gallery.records import read_record, write_record
+from earmark.gallery.trust.files import read_record, write_record
 
 
 def test_members_are_named_and_strangers_are_not(gallery, visitors):
@@ -174,13 +174,13 @@ def test_a_gallery_outlives_the_bundled_model(gallery, visitors, monkeypatch, tm
 
 def test_a_later_format_asks_for_an_upgrade(gallery, home):
     keys = next(home.rglob("keys"))
-    write_record(keys, read_record(keys) | {"format": 2})
+    write_record(keys, read_record(keys) | {"format": 3})
     with pytest.raises(GalleryError, match="upgrade"):
         reopened(gallery)
 
 
 def test_search_is_exact_across_many_segments(small, monkeypatch):
-    monkeypatch.setattr("earmark.gallery.index.SEGMENT_PEOPLE", 16)
+    monkeypatch.setattr("earmark.gallery.index.index.SEGMENT_PEOPLE", 16)
     for name in small.subjects():
         small.erase(name)
     rows, probes = random_templates(300, 1), random_templates(1100, 2)
@@ -201,7 +201,7 @@ def test_subjects_can_be_searched_and_paged(small):
 
 
 def test_one_person_has_a_limit_of_photos(small, monkeypatch):
-    monkeypatch.setattr("earmark.gallery.changes.MAX_TEMPLATES_A_PERSON", 4)
+    monkeypatch.setattr("earmark.gallery.people.records.MAX_PHOTOS_A_PERSON", 4)
     with pytest.raises(InputError, match="limit"):
         small.enroll_templates(["new", "p0", "p0"], random_templates(3, 1))
     assert small.people == 8

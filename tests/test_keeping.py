@@ -22,7 +22,7 @@ def backup(small, tmp_path):
 
 
 def test_erasure_leaves_no_ciphertext_that_ever_held_the_person(small, home, monkeypatch):
-    monkeypatch.setattr("earmark.gallery.index.SEGMENT_PEOPLE", 4)
+    monkeypatch.setattr("earmark.gallery.index.index.SEGMENT_PEOPLE", 4)
     rng, ever = random.Random(0), set()
     for turn in range(40):
         names = [f"p{rng.randrange(60)}" for _ in range(6)]

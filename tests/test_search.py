@@ -5,7 +5,7 @@ import onnx
 import pytest
 from support import ROOT
 
-from earmark.gallery.screen import Screen
+from earmark.gallery.index.screen import Screen
 from earmark.recognition.templates import Probes, inverse_lengths, quantise
 
 rng = np.random.default_rng(0)
@@ -35,7 +35,7 @@ def test_the_screen_drops_most_scores_and_none_that_reach_the_floor(kind):
 
 @pytest.mark.parametrize("kind", [*KINDS, "equal", "opposite"])
 def test_a_batch_finds_what_a_plain_sort_does(small, monkeypatch, kind):
-    monkeypatch.setattr("earmark.gallery.index.SEGMENT_PEOPLE", 500)
+    monkeypatch.setattr("earmark.gallery.index.index.SEGMENT_PEOPLE", 500)
     for name in small.subjects():
         small.erase(name)
     templates = np.ones((3000, 256)) if kind == "equal" else KINDS.get(kind, KINDS["alike"])

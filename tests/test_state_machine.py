@@ -17,7 +17,7 @@ names, seeds = st.sampled_from("abcdefghijkl"), st.integers(0, 999)
 
 
 def test_the_gallery_behaves_as_a_dictionary(tmp_path_factory, weightless, monkeypatch):
-    monkeypatch.setattr("earmark.gallery.index.SEGMENT_PEOPLE", 3)
+    monkeypatch.setattr("earmark.gallery.index.index.SEGMENT_PEOPLE", 3)
 
     class Machine(RuleBasedStateMachine):
         def __init__(self):

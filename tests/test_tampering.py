@@ -9,7 +9,7 @@ from attacks import ON_EITHER_COPY, ON_THE_INDEX
 from support import copies, database, files_below, put_back, random_templates, reopened, sql
 
 from earmark import Gallery, IntegrityError
-from earmark.gallery.sqlite import SqliteStore
+from earmark.gallery.storage.sqlite import SqliteStore
 
 PROBES = random_templates(24)
 

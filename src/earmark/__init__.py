@@ -3,6 +3,7 @@
 from earmark.errors import (
     ChainError,
     EarmarkError,
+    ExpiredError,
     GalleryError,
     InputError,
     IntegrityError,
@@ -12,6 +13,7 @@ from earmark.errors import (
     PhotoError,
     RefusedError,
     UnknownSubjectError,
+    UpgradeError,
 )
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.results import (
@@ -19,7 +21,13 @@ from earmark.gallery.results import (
     Damage,
     Enrolment,
     Erasure,
+    Export,
+    Fields,
+    Health,
     Identification,
+    Record,
+    Summary,
+    Upgrade,
     Verification,
 )
 from earmark.ledger.receipts import Proven, check_proof
@@ -41,8 +49,12 @@ __all__ = [
     "EarmarkError",
     "Enrolment",
     "Erasure",
+    "ExpiredError",
+    "Export",
+    "Fields",
     "Gallery",
     "GalleryError",
+    "Health",
     "Identification",
     "InputError",
     "IntegrityError",
@@ -52,8 +64,12 @@ __all__ = [
     "NoEarError",
     "PhotoError",
     "Proven",
+    "Record",
     "RefusedError",
+    "Summary",
     "UnknownSubjectError",
+    "Upgrade",
+    "UpgradeError",
     "Verification",
     "check_proof",
     "compare",

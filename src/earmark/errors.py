@@ -1,5 +1,7 @@
 """Everything Earmark raises on purpose. A non-match is a result, never an error."""
 
+from collections.abc import Sequence
+
 
 class EarmarkError(Exception):
     """The root of all Earmark errors."""
@@ -35,7 +37,31 @@ class RefusedError(PhotoError):
 
 
 class UnknownSubjectError(InputError):
-    """Nobody is enrolled under that name."""
+    """Nobody is enrolled under that name. `similar` has the subjects that are spelt nearly so."""
+
+    def __init__(self, plain: str, similar: Sequence[str] = ()) -> None:
+        super().__init__(plain, similar)
+        self.plain = plain  # names nobody else
+        self.similar = list(similar)
+
+    def __str__(self) -> str:
+        hint = f"; did you mean {' or '.join(self.similar)}?" if self.similar else ""
+        return self.plain + hint
+
+
+class ExpiredError(UnknownSubjectError):
+    """The person's record has expired, so they are not recognised."""
+
+
+class UpgradeError(InputError):
+    """None of the photos of these `subjects` can be moved to the new model."""
+
+    def __init__(self, message: str, subjects: Sequence[str]) -> None:
+        super().__init__(message, subjects)
+        self.subjects = list(subjects)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 class ModelError(InputError):
@@ -44,6 +70,10 @@ class ModelError(InputError):
 
 class GalleryError(EarmarkError):
     """A gallery is absent, busy, unwritable or newer than this release."""
+
+
+class LaterFormatError(GalleryError):
+    """A later release stored it. It is left as it is."""
 
 
 class ChainError(EarmarkError):

@@ -1,9 +1,13 @@
 """Writes that a crash cannot leave half done."""
 
 import os
+import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_LEAST_ROOM = 2_000_000  # bytes; about what one change to a gallery needs
 
 
 def replace_file(path: Path, content: bytes, *, mode: int = 0o666) -> None:
@@ -37,9 +41,28 @@ def sync_folder(path: Path) -> None:
         _sync(path, os.O_RDONLY)
 
 
+def write_fault(file: Path) -> str | None:
+    """Why `file` could not be written now, as far as can be told without writing."""
+    folder = Path(os.path.realpath(file.parent))
+    folder = next(filter(os.path.lexists, (folder, *folder.parents)))
+    places = [folder, file] if os.path.exists(file) else [folder]
+    if not os.path.isdir(folder) or not all(os.access(place, os.W_OK) for place in places):
+        return f"{file.parent} cannot be written to"
+    if shutil.disk_usage(folder).free < _LEAST_ROOM:
+        return f"the disk that holds {file.parent} is full"
+    return None
+
+
 def _sync(path: Path, flags: int) -> None:
     descriptor = os.open(path, flags)
     try:
+        if sys.platform == "darwin":
+            import fcntl
+
+            # There, fsync leaves the data in the drive's cache. Network shares refuse this call.
+            with suppress(OSError):
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+                return
         os.fsync(descriptor)
     finally:
         os.close(descriptor)

@@ -13,7 +13,7 @@ from earmark.errors import ChainError, InputError
 from earmark.gallery.gallery import Gallery
 
 if TYPE_CHECKING:
-    from earmark.gallery.anchoring import AnchorStatus
+    from earmark.gallery.anchor.anchoring import AnchorStatus
 
 app = typer.Typer(no_args_is_help=True, help="Anchor the gallery's root on an EVM chain.")
 

@@ -13,8 +13,8 @@ from earmark.cli.options import AsJson, Cropped, GalleryFolder, SubjectColumn
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import InputError, PhotoError
 from earmark.folders import check_level, passed_over, photos_in, read_people_folder
-from earmark.gallery.admission import Refusal
 from earmark.gallery.gallery import Gallery
+from earmark.gallery.people.admission import Refusal
 from earmark.gallery.results import Enrolment
 from earmark.lists import EnrolmentList, read_enrolment_list
 from earmark.subjects import clean_name

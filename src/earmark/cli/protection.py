@@ -36,7 +36,7 @@ def audit(
     if not as_json:
         for damage in found.damage:
             say(f"{damage}.", "yellow")
-        verdict = "Repaired" if found.repaired else "Intact" if found else "Damaged"
+        verdict = "Repaired" if found.repaired else "Intact" if found.intact else "Damaged"
         holdings = f"{count(found.templates, 'template')}, {count(found.events, 'signed event')}"
         say(f"{verdict}: {holdings}.", "green" if found else "red")
         say(f"Root        {found.root}")
@@ -47,8 +47,12 @@ def audit(
     if found.chain not in (None, "agrees"):
         complain(f"not checked against the chain: {found.chain}")
         terminal.status = Status.BAD_INPUT
-    if not found:
-        warn("Nothing is lost. To mend it, run: earmark audit --repair")
+    if found.fault:
+        complain(f"writes will fail: {found.fault}")
+        terminal.status = Status.BAD_INPUT
+    if not found.intact:
+        then = "Put that right, then" if found.fault else "To mend it,"
+        warn(f"Nothing is lost. {then} run: earmark audit --repair")
         terminal.status = Status.INTEGRITY_FAILURE
     raise typer.Exit(terminal.status)
 
@@ -103,23 +107,46 @@ def check_proof(
         say(_event_line(event))
 
 
-def backup(file: BackupFile, folder: GalleryFolder = None) -> None:
+def backup(
+    file: BackupFile,
+    verify: Annotated[
+        bool,
+        typer.Option("--verify", help="Read the backup in full. If FILE exists, do only that."),
+    ] = False,
+    folder: GalleryFolder = None,
+) -> None:
     """Write the gallery and its keys to one file, under a passphrase."""
-    require_new(file)
-    with Gallery.open(folder) as gallery:
-        gallery.backup(file, _passphrase(confirm=True))
-    say(f"Wrote {file}. It cannot be opened without the passphrase.")
+    if verify and file.exists():
+        passphrase = _passphrase(confirm=False)
+    else:
+        require_new(file)
+        with Gallery.open(folder) as gallery:
+            gallery.backup(file, passphrase := _passphrase(confirm=True))
+        say(f"Wrote {file}. It cannot be opened without the passphrase.")
+    if verify:
+        found = Gallery.verify_backup(file, passphrase)
+        for damage in found.damage:
+            warn(f"{damage}.")
+        holdings = f"{count(found.templates, 'template')}, {count(found.events, 'signed event')}"
+        say(f"{file} can be restored: {holdings}.", "green")
 
 
 def restore(
     file: BackupFile,
     roll_back: Annotated[
-        bool, typer.Option("--roll-back", help="Give up every change since the backup.")
+        bool,
+        typer.Option(
+            "--roll-back", help="Give up later changes, but for erasures and revocations."
+        ),
+    ] = False,
+    move: Annotated[
+        bool, typer.Option("--move", help="Take the gallery from where it is in use now.")
     ] = False,
     folder: GalleryFolder = None,
 ) -> None:
     """Set up a backup's gallery and keys here. The gallery then lives at this location."""
-    with Gallery.restore(file, _passphrase(confirm=False), folder, roll_back=roll_back) as gallery:
+    passphrase = _passphrase(confirm=False)
+    with Gallery.restore(file, passphrase, folder, roll_back=roll_back, move=move) as gallery:
         say(f"Restored {count(gallery.people, 'person', 'people')} to {gallery.location}.")
     warn(STALE_COPIES)
 
@@ -162,6 +189,17 @@ def _event_line(event: dict[str, Any]) -> str:
         case "enroll":
             what = f"enrolled {event['subject']}"
             what += f" (consent: {event['consent']})" if event["consent"] else ""
+        case "update":
+            fields = (
+                f"{key}: {event[key]}" for key in ("name", "consent", "expires") if event[key]
+            )
+            what = "; ".join([f"recorded {event['subject']}", *fields])
+        case "merge":
+            what = f"merged {event['from']} into {event['subject']}"
+        case "redescribe":
+            what = f"moved photo {event['photo']} to the new model"
+        case "roll-back":
+            what = "rolled back to here"
         case "erase":
             what = f"erased {'event' if len(event['erased']) == 1 else 'events'} "
             what += ", ".join(map(str, event["erased"]))
@@ -169,5 +207,5 @@ def _event_line(event: dict[str, Any]) -> str:
             what = f"policy: model {event['model_sha256'][:12]}, key {event['key_number']}"
             what += f", {count(len(event['api_keys']), 'API key')}" if event["api_keys"] else ""
         case _:
-            what = "(an enrolment that was erased)"
+            what = "(an event that was erased)"
     return f"{event['event']:>7}  {event['time'] or '':<20}  {what}"

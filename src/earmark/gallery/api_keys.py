@@ -7,9 +7,8 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from earmark.errors import InputError
-from earmark.gallery.changes import policy_change
-from earmark.gallery.index import Index
-from earmark.gallery.log import Change
+from earmark.gallery.log.log import Change, policy_change
+from earmark.gallery.log.view import View
 from earmark.subjects import clean_name
 
 
@@ -34,7 +33,7 @@ class ApiKeys:
         self._read, self._write = read, write
 
     def by_hash(self) -> dict[str, Caller]:
-        keys = self._read(lambda index: index.policy.api_keys)
+        keys = self._read(lambda view: view.policy.api_keys)
         return {key["sha256"]: Caller(key["name"], Role(key["role"])) for key in keys}
 
     def add(self, name: str, role: Role | str = Role.RECOGNITION) -> str:
@@ -43,20 +42,20 @@ class ApiKeys:
         if role not in list(Role):
             raise InputError(f"a role is {' or '.join(Role)}")
 
-        def added(index: Index) -> tuple[Change, None]:
-            if any(known["name"] == name for known in index.policy.api_keys):
+        def added(view: View) -> tuple[Change, None]:
+            if any(known["name"] == name for known in view.policy.api_keys):
                 raise InputError(f"there is a key named {name} already")
             record = {"name": name, "role": str(role), "sha256": key_hash(key)}
-            return policy_change(index, api_keys=[*index.policy.api_keys, record])
+            return policy_change(view, api_keys=[*view.policy.api_keys, record])
 
         self._write(added)
         return key
 
     def revoke(self, name: str) -> None:
-        def revoked(index: Index) -> tuple[Change, None]:
-            kept = [key for key in index.policy.api_keys if key["name"] != clean_name(name)]
-            if kept == index.policy.api_keys:
+        def revoked(view: View) -> tuple[Change, None]:
+            kept = [key for key in view.policy.api_keys if key["name"] != clean_name(name)]
+            if kept == view.policy.api_keys:
                 raise InputError(f"there is no key named {name}")
-            return policy_change(index, api_keys=kept)
+            return policy_change(view, api_keys=kept)
 
         self._write(revoked)

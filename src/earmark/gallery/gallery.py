@@ -1,95 +1,193 @@
-"""The public face of a gallery: enrolling, recognising and erasing people."""
+"""The one public class. Each call checks its arguments, and hands the work to a module below."""
 
-import heapq
 import logging
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from hashlib import sha256
+from datetime import date
+from functools import partial
 from itertools import islice
+from pathlib import Path
+from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from earmark.errors import InputError, IntegrityError, PhotoError
-from earmark.gallery.admission import Newcomers, Refusal, allowed, flaw
-from earmark.gallery.changes import enrolment, erasure, policy_change
-from earmark.gallery.decisions import check_claim, identify_rows
-from earmark.gallery.index import Index
-from earmark.gallery.protection import ProtectedGallery
-from earmark.gallery.results import Enrolment, Erasure, Identification, Rates, Verification
-from earmark.gallery.store import MODEL
-from earmark.ledger.events import Enroll
+from earmark.errors import InputError, PhotoError
+from earmark.gallery import maintenance, receipts
+from earmark.gallery.anchor.chain import Chain
+from earmark.gallery.api_keys import ApiKeys
+from earmark.gallery.log.backup import Backup, write_backup
+from earmark.gallery.log.log import Answer, Change, EventLog, Plan, policy_change
+from earmark.gallery.log.opening import attach_log, locate, open_log, start_log
+from earmark.gallery.log.repair import past_repairs
+from earmark.gallery.log.restore import restore
+from earmark.gallery.log.view import View
+from earmark.gallery.people import export, recognition, records
+from earmark.gallery.people.admission import Refusal, allowed
+from earmark.gallery.people.enrolment import Offer, enrol_ears, enrol_rows, offers_of
+from earmark.gallery.people.pinned import PinnedModel
+from earmark.gallery.people.upgrade import Upgrader
+from earmark.gallery.results import (
+    Audit,
+    Enrolment,
+    Erasure,
+    Export,
+    Fields,
+    Health,
+    Identification,
+    Rates,
+    Record,
+    Summary,
+    Upgrade,
+    Verification,
+)
+from earmark.gallery.trust.home import Location
+from earmark.ledger.checkpoint import Checkpoint
 from earmark.photos import PhotoSource, as_photos
-from earmark.recognition.calibration import RIVALS, checked_rate
+from earmark.progress import SILENT, Progress
+from earmark.recognition.calibration import checked_rate
+from earmark.recognition.matching import Probe
 from earmark.recognition.model import Ear, Model
-from earmark.recognition.templates import Rows, checked_templates, quantise
-from earmark.subjects import clean_consent, clean_name, name_key
+from earmark.recognition.templates import Template, checked_templates
+from earmark.subjects import clean_consent, clean_name
 
 advice = logging.getLogger("earmark.advice")
 _PHOTOS_A_SEARCH = 32
 
-Offer = tuple[str, Ear] | PhotoError
+Photos = PhotoSource | Iterable[PhotoSource]
+File = str | os.PathLike[str]
 
 
-class Gallery(ProtectedGallery):
+class Gallery:
     """Enrolled people. Threads may share one, and it sees other processes' writes at once."""
 
-    @cached_property
-    def model(self) -> Model:
-        """The gallery's own copy of the model that made its templates."""
+    def __init__(self, log: EventLog) -> None:
+        self._log, self._pinned = log, PinnedModel(log)
+        self.chain = Chain(log)
+        self.api_keys = ApiKeys(self._read, self._write)
 
-        def pinned(index: Index) -> bytes:
-            content = index.store.part(MODEL)
-            if sha256(content).hexdigest() != index.policy.model_sha256:
-                raise IntegrityError("the stored model is not the one that the log pins")
-            return content
+    # Opening
 
-        return Model(self._log.read(pinned))
+    @classmethod
+    def open(cls, path: Location = None, *, create: bool = False, home: Location = None) -> Self:
+        """With `create`, a missing gallery is made with the bundled model.
+
+        `path` defaults to EARMARK_GALLERY, and the trust directory `home` to EARMARK_HOME.
+        Opening reads only the keys. Each use then verifies what it reads.
+        """
+        return cls(open_log(*locate(path, home), create=create))
+
+    @classmethod
+    def create(
+        cls,
+        path: Location = None,
+        *,
+        model: Model | None = None,
+        replica: Location = None,
+        home: Location = None,
+        crops: bool = True,
+        start_over: bool = False,
+    ) -> Self:
+        """Make a gallery of your own choices. `start_over` reuses the place of a deleted one."""
+        store, trusted = locate(path, home)
+        model = model or Model.load()
+        return cls(start_log(store, trusted, model, replica, start_over=start_over, crops=crops))
+
+    @classmethod
+    def attach(
+        cls, path: Location = None, *, replica: Location = None, home: Location = None
+    ) -> Self:
+        """Open a gallery that was moved or copied, and make this its location from now on."""
+        return cls(attach_log(*locate(path, home), replica))
+
+    @classmethod
+    def restore(
+        cls,
+        backup: File,
+        passphrase: str,
+        path: Location = None,
+        *,
+        home: Location = None,
+        roll_back: bool = False,
+        move: bool = False,
+    ) -> Self:
+        """Set up a backup's gallery and keys at `path`. Later changes stay, unless `roll_back`.
+
+        It needs `move` if the gallery is in use somewhere else, which it then no longer is.
+        """
+        saved = Backup.open(Path(backup), passphrase)
+        return cls(restore(saved, *locate(path, home), roll_back=roll_back, move=move))
+
+    def close(self) -> None:
+        """Send what is not anchored yet, and drop the decrypted templates. Writes are on disk."""
+        self.chain.finish()
+        self._log.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Settings
 
     @property
-    def people(self) -> int:
-        return self._read(lambda index: index.people)
+    def location(self) -> str:
+        """The folder, or the database's address without its password."""
+        return self._log.store.location
 
-    def subject(self, name: str) -> tuple[str, int]:
-        """One person's name as it is stored, and their number of templates."""
-        segment, row = self._read(lambda index: index.locate(clean_name(name)))
-        return segment.names()[row], int(segment.counts[row])
+    @property
+    def home(self) -> Path:
+        """The trust directory that holds this gallery's keys."""
+        return self._log.trust.home
 
-    def subjects(
-        self, *, containing: str = "", after: str = "", limit: int | None = None
-    ) -> dict[str, int]:
-        """Names and their numbers of templates, in name order. Case counts only in a tie."""
-        sought, start = name_key(containing).casefold(), (name_key(after).casefold(), after)
+    @property
+    def replica(self) -> Path:
+        return self._log.trust.replica.file.parent
 
-        def listed(index: Index) -> dict[str, int]:
-            everyone = (
-                (folded, name, count)
-                for segment in index.scan()
-                for name, count in zip(segment.names(), segment.counts.tolist(), strict=True)
-                if sought in (folded := name_key(name).casefold()) and (folded, name) > start
-            )
-            first = heapq.nsmallest(index.people if limit is None else limit, everyone)
-            return {name: count for _, name, count in first}
+    @property
+    def public_key(self) -> str:
+        """Publish it, so that people can check their receipts."""
+        return self._log.trust.keys.public
 
-        return self._read(listed)
+    @property
+    def model(self) -> Model:
+        """The gallery's own copy of the model that made its templates."""
+        return self._pinned.current()
 
     @property
     def rates(self) -> Rates:
-        return self._read(lambda index: Rates(index.policy.search_rate, index.policy.verify_rate))
+        return self._read(lambda view: Rates(view.policy.search_rate, view.policy.verify_rate))
 
     def set_rates(self, *, identify: float | None = None, verify: float | None = None) -> None:
         """Log new false-match rates, for every later decision that names none of its own."""
         wanted = {"search_rate": identify, "verify_rate": verify}
         if rates := {name: checked_rate(rate) for name, rate in wanted.items() if rate is not None}:
-            self._write(lambda index: policy_change(index, **rates))
+            self._write(lambda view: policy_change(view, **rates))
+
+    @property
+    def keeps_crops(self) -> bool:
+        """Whether the ear of each new photo is kept, sealed, for `upgrade`."""
+        return self._read(lambda view: view.policy.crops)
+
+    def set_crops(self, keep: bool) -> None:
+        """Start keeping crops, or stop and delete those that are kept."""
+        if keep and not self.keeps_crops:
+            self._write(partial(policy_change, crops=True))
+        elif not keep and self.keeps_crops:
+            self._writing(partial(maintenance.delete_crops, self._log))
+
+    # Enrolling
 
     def enroll(
         self,
         subject: str,
-        photos: PhotoSource | Iterable[PhotoSource],
+        photos: Photos,
         *,
         consent: str = "",
+        name: str | None = None,
+        expires: str | date | None = None,
+        details: Mapping[str, str | None] | None = None,
         cropped: bool = False,
         allow: str | Collection[str] = (),
         force: bool = False,
@@ -97,53 +195,70 @@ class Gallery(ProtectedGallery):
         """Add one person's photos: all of them or, if one is bad, none.
 
         `consent` says how the person agreed. It is logged with each photo, and erased with it.
-        `allow` lets in ears that are small, blurred, ambiguous or duplicate; `force` allows all.
+        `allow` names the refusals to override, and `force` overrides them all.
         """
-        name, waived = clean_name(subject), allowed(allow, force)
-        named = [(name, ear) for ear in self.model.ears(photos, cropped=cropped)]
-        if not named:
-            raise InputError(f"enrolling {name} needs at least one photo")
-        for verdict in self._admitted(named, waived):
-            if isinstance(verdict, PhotoError):
-                raise verdict
-        return self._enroll_ears(named, consent)
+        subject, fields = clean_name(subject), records.cleaned(Fields(name, None, expires, details))
+        sources, waived = list(as_photos(photos)), allowed(allow, force)
+        if not sources:
+            raise InputError(f"enrolling {subject} needs at least one photo")
+
+        def with_model(model: Model) -> list[Enrolment | PhotoError]:
+            offers = [Offer(subject, ear, fields) for ear in model.ears(sources, cropped=cropped)]
+            return self._enroll(offers, consent, waived, model, all_or_none=True)
+
+        return [own for own in self._pinned.using(with_model) if isinstance(own, Enrolment)]
 
     def enroll_many(
         self,
         photos: Iterable[tuple[str, PhotoSource]],
         *,
         consent: str = "",
+        records: Mapping[str, Fields] | None = None,
         cropped: bool = False,
         allow: str | Collection[str] = (),
         force: bool = False,
     ) -> list[Enrolment | PhotoError]:
         """Add (subject, photo) pairs in one write. A bad pair gives its error in its place."""
         pairs, waived = list(photos), allowed(allow, force)
-        ears = self.model.try_ears([photo for _, photo in pairs], cropped=cropped)
-        named = self._admitted(map(_named, (subject for subject, _ in pairs), ears), waived)
-        good = iter(self._enroll_ears([pair for pair in named if isinstance(pair, tuple)], consent))
-        return [next(good) if isinstance(pair, tuple) else pair for pair in named]
+
+        def with_model(model: Model) -> list[Enrolment | PhotoError]:
+            ears = list(model.try_ears([photo for _, photo in pairs], cropped=cropped))
+            offers = offers_of([subject for subject, _ in pairs], ears, records or {})
+            good = [offer for offer in offers if isinstance(offer, Offer)]
+            results = iter(self._enroll(good, consent, waived, model, all_or_none=False))
+            return [next(results) if isinstance(offer, Offer) else offer for offer in offers]
+
+        return self._pinned.using(with_model)
 
     def enroll_templates(
         self, subjects: Sequence[str], templates: ArrayLike, *, consent: str = ""
     ) -> int:
         """Add one row per subject, as `model.embed` makes them. Returns how many were new."""
-        rows = checked_templates(templates, self.model.dimensions)
+        model = self._pinned.last()
+        rows = checked_templates(templates, model.dimensions)
         if isinstance(subjects, str) or len(subjects) != len(rows):
             raise InputError(f"give a list of {len(rows)} subjects, one for each template")
-        return sum(self._add([clean_name(subject) for subject in subjects], rows, consent))
+        names = [clean_name(subject) for subject in subjects]
+        return self._add(partial(enrol_rows, names, rows, clean_consent(consent)), model)
+
+    # Recognising
 
     def identify(
         self,
-        photo: PhotoSource | Iterable[PhotoSource],
+        photo: Photos,
         *,
         top: int = 5,
         cropped: bool = False,
         false_match_rate: float | None = None,
     ) -> Identification:
         """Name the person in a photo, or nobody. Several photos of one person are fused."""
-        ear = self.model.fused(photo, cropped=cropped)
-        return self._identify_ears([ear], top, false_match_rate)[0]
+        sources = list(as_photos(photo))
+
+        def with_model(model: Model) -> Identification:
+            ears = recognition.ears_of_one(sources, model, cropped=cropped)
+            return self._identify([ears], top, false_match_rate, model)[0]
+
+        return self._pinned.using(with_model)
 
     def identify_many(
         self,
@@ -154,94 +269,248 @@ class Gallery(ProtectedGallery):
         false_match_rate: float | None = None,
     ) -> Iterator[Identification | PhotoError]:
         """One answer per photo, in order. A bad photo gives its error in its place."""
-        ears = self.model.try_ears(as_photos(photos), cropped=cropped)
-        while batch := list(islice(ears, _PHOTOS_A_SEARCH)):
-            good = [ear for ear in batch if isinstance(ear, Ear)]
-            found = iter(self._identify_ears(good, top, false_match_rate))
-            yield from (next(found) if isinstance(ear, Ear) else ear for ear in batch)
+
+        def with_model(batch: list[PhotoSource], model: Model) -> list[Identification | PhotoError]:
+            ears = list(model.try_ears(batch, cropped=cropped))
+            good = [[ear] for ear in ears if isinstance(ear, Ear)]
+            found = iter(self._identify(good, top, false_match_rate, model))
+            return [next(found) if isinstance(ear, Ear) else ear for ear in ears]
+
+        sources = iter(as_photos(photos))
+        while batch := list(islice(sources, _PHOTOS_A_SEARCH)):
+            yield from self._pinned.using(partial(with_model, batch))
 
     def search(
         self, templates: ArrayLike, top: int = 5, *, false_match_rate: float | None = None
     ) -> list[Identification]:
         """Identify each row of an array of templates."""
-        if top < 1:
-            raise InputError("top must be at least 1")
-        probes = checked_templates(templates, self.model.dimensions)
-        calibration, rate = self.model.bundle.calibration, _chosen(false_match_rate)
-        return self._read(partial(identify_rows, probes, top, calibration, rate))
+        model = self._pinned.last()
+        probes = [[Template(row)] for row in checked_templates(templates, model.dimensions)]
+        return self._search(probes, top, false_match_rate, model)
 
     def verify(
         self,
         subject: str,
-        photo: PhotoSource | Iterable[PhotoSource],
+        photo: Photos,
         *,
         cropped: bool = False,
         false_match_rate: float | None = None,
     ) -> Verification:
         """Whether the photo shows the person that it is claimed to. Several are fused."""
-        name, ear = clean_name(subject), self.model.fused(photo, cropped=cropped)
-        calibration, rate = self.model.bundle.calibration, _chosen(false_match_rate)
-        return self._read(partial(check_claim, name, ear, calibration, rate))
+        clean_name(subject)
+        sources, rate = list(as_photos(photo)), _chosen(false_match_rate)
 
-    def erase(self, subject: str) -> Erasure:
-        """Remove a person's name and templates for good, from the store and the replica."""
-        return self._write(partial(erasure, clean_name(subject)))
+        def with_model(model: Model) -> Verification:
+            ears = recognition.ears_of_one(sources, model, cropped=cropped)
+            claim = partial(recognition.verify, subject, ears, rate, model.matcher)
+            return self._read(self._pinned.checking(model, claim))
 
-    def _identify_ears(
-        self, ears: Sequence[Ear], top: int, rate: float | None
+        return self._pinned.using(with_model)
+
+    # Records
+
+    @property
+    def people(self) -> int:
+        return self._read(lambda view: view.index.people)
+
+    def subject(self, name: str) -> tuple[str, int]:
+        """One person's subject as it is stored, and their number of templates."""
+        subject, segment, row = self._read(lambda view: view.locate(name))
+        return subject, int(segment.people["photos"][row])
+
+    def subjects(
+        self, *, containing: str = "", after: str = "", limit: int | None = None
+    ) -> dict[str, int]:
+        """Subjects and their numbers of templates, as `summaries` finds them."""
+        found = self.summaries(containing=containing, after=after, limit=limit)
+        return {summary.subject: summary.templates for summary in found}
+
+    def summaries(
+        self,
+        *,
+        containing: str = "",
+        after: str = "",
+        limit: int | None = None,
+        expired: bool = False,
+    ) -> list[Summary]:
+        """In subject order. `containing` is sought loosely, in subjects and display names."""
+        return self._read(partial(records.summaries, containing, after, limit, expired))
+
+    def show(self, subject: str) -> Record:
+        return self._read(partial(records.show, subject))
+
+    def crop(self, subject: str, photo: int) -> bytes | None:
+        """The ear in one of a person's photos, as a JPEG, if it is kept."""
+        return self._read(partial(records.crop, subject, photo))
+
+    def update(
+        self,
+        subject: str,
+        *,
+        name: str | None = None,
+        consent: str | None = None,
+        expires: str | date | None = None,
+        details: Mapping[str, str | None] | None = None,
+    ) -> Record:
+        """None leaves a field as it is, and "" clears it or one detail."""
+        fields = records.cleaned(Fields(name, consent, expires, details))
+        return self._write(partial(records.update, subject, fields))
+
+    def rename(self, old: str, new: str, *, force: bool = False) -> Record:
+        """`force` allows a subject that is spelt nearly as somebody else's is."""
+        return self._write(partial(records.rename, old, new, force))
+
+    def merge(self, source: str, into: str) -> Record:
+        """Join two records of one person. The source's fields only fill those that are empty."""
+        return self._write(partial(records.merge, source, into))
+
+    def erase(self, subject: str, *, photo: int | None = None) -> Erasure:
+        """Remove a person for good, or one photo by its id, from the store and the replica."""
+        if photo is None:
+            return self.erase_many([subject])[0]
+        return self._write(partial(records.erase_photo, subject, photo))
+
+    def erase_many(self, subjects: Iterable[str]) -> list[Erasure]:
+        """All of them in one write or, if one is unknown, nobody."""
+        typed = [subjects] if isinstance(subjects, str) else list(subjects)
+        return self._write(partial(records.erase, typed))
+
+    def erase_expired(self) -> list[Erasure]:
+        return self._write(records.erase_expired)
+
+    def export(self, subject: str, file: File | None = None) -> Export:
+        """All that is held about a person. A new `file` gets it as a ZIP, or as JSON if .json."""
+        held = Export(*self._read(partial(export.holdings, subject)), self.prove(subject))
+        if file is not None:
+            export.save(held, Path(file))
+        return held
+
+    # The log
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        """The log's signed size and root."""
+        return self._log.trust.keys.checkpoint(self._read(lambda view: view.tree))
+
+    def events(self) -> Iterator[dict[str, Any]]:
+        """The whole log, oldest first, without templates, crops and details."""
+        self.chain.guard()
+        return receipts.events(self._log)
+
+    def prove(self, about: receipts.About) -> str:
+        """A receipt, as JSON text, for a person's events, one event's number, or erasures."""
+        self.chain.guard()
+        return receipts.receipt(self._log, self.chain, about)
+
+    # Keeping it
+
+    def health(self) -> Health:
+        """Whether a write would succeed. It is cheap, and reads little."""
+        self._read(lambda view: None)
+        return Health(self._log.fault or self._log.replication.write_fault())
+
+    def audit(self, *, repair: bool = False) -> Audit:
+        """Read both copies in full, and ask the chain. Changes nothing unless `repair`."""
+        return maintenance.audit(self._log, self.chain, repair=repair)
+
+    def repairs(self) -> list[dict[str, Any]]:
+        """The time and damage of the last hundred repairs, newest first."""
+        return past_repairs(self._log.trust)
+
+    def backup(self, file: File, passphrase: str) -> None:
+        """Write the gallery and its keys to one new file."""
+        self.chain.guard()
+        write_backup(self._log, Path(file), passphrase)
+
+    @staticmethod
+    def verify_backup(file: File, passphrase: str) -> Audit:
+        """Read a backup in full, touching no gallery. One that cannot be restored raises."""
+        saved = Backup.open(Path(file), passphrase)
+        return maintenance.audit_of(saved.audit(), saved.keys)
+
+    def rekey(self) -> None:
+        """Encrypt everything anew and forget the old key, so that older copies are unreadable."""
+        self._writing(partial(maintenance.rekey, self._log))
+
+    def upgrade(
+        self,
+        model: Model | None = None,
+        *,
+        originals: Iterable[tuple[str, PhotoSource]] = (),
+        cropped: bool = False,
+        leave_behind: bool = False,
+        progress: Progress = SILENT,
+    ) -> Upgrade:
+        """Move to another model, by default the bundled one, from crops or original photos.
+
+        If somebody has no photo that can be moved it changes nothing, unless `leave_behind`.
+        """
+        old, new = self.model, model or Model.load()
+        if new.sha256 == old.sha256:
+            return Upgrade(new.sha256, changed=False)
+        upgrader = Upgrader(self._log, old, new, originals, cropped=cropped)
+        result = self._writing(partial(upgrader.run, progress, leave_behind=leave_behind))
+        self._pinned.current()
+        return result
+
+    def _identify(
+        self, ears: Sequence[Sequence[Ear]], top: int, rate: float | None, model: Model
     ) -> list[Identification]:
-        found = self.search(self._templates(ears), top, false_match_rate=rate)
+        found = self._search([[ear.template for ear in own] for own in ears], top, rate, model)
         return [
-            replace(result, photo=ear.photo, box=ear.box)
-            for ear, result in zip(ears, found, strict=True)
+            replace(result, photo=first.photo, box=first.box, side=first.side)
+            for (first, *_), result in zip(ears, found, strict=True)
         ]
 
-    def _admitted(self, offers: Iterable[Offer], allow: Collection[Refusal]) -> list[Offer]:
-        """The offers, with a refusal in place of each one that must not be enrolled."""
-        verdicts = [
-            (flaw(offer[1], allow) or offer) if isinstance(offer, tuple) else offer
-            for offer in offers
-        ]
-        if Refusal.DUPLICATE in allow:
-            return verdicts
-        sound = {place: offer for place, offer in enumerate(verdicts) if isinstance(offer, tuple)}
-        found = self.search(self._templates([ear for _, ear in sound.values()]), RIVALS + 1)
-        calibration = self.model.bundle.calibration
-        newcomers = Newcomers(len(sound), self.model.dimensions, self.people, calibration)
-        for (place, offer), result in zip(sound.items(), found, strict=True):
-            verdicts[place] = newcomers.admit(*offer, result.candidates) or offer
-        return verdicts
+    def _search(
+        self, probes: Sequence[Probe], top: int, rate: float | None, model: Model
+    ) -> list[Identification]:
+        if top < 1:
+            raise InputError("top must be at least 1")
+        search = partial(recognition.identify, probes, top, _chosen(rate), model.matcher)
+        return self._read(self._pinned.checking(model, search))
 
-    def _enroll_ears(self, named: Sequence[tuple[str, Ear]], consent: str) -> list[Enrolment]:
-        rows = quantise(self._templates([ear for _, ear in named]))
-        verdicts = self._add([name for name, _ in named], rows, consent)
-        return [
-            Enrolment(ear.photo, name, added, ear.box)
-            for (name, ear), added in zip(named, verdicts, strict=True)
-        ]
+    def _enroll(
+        self,
+        offers: Sequence[Offer],
+        consent: str,
+        allow: Collection[Refusal],
+        model: Model,
+        *,
+        all_or_none: bool,
+    ) -> list[Enrolment | PhotoError]:
+        plan = partial(enrol_ears, offers, clean_consent(consent), allow, model.matcher)
+        return self._add(partial(plan, all_or_none=all_or_none), model)
 
-    def _templates(self, ears: Sequence[Ear]) -> np.ndarray:
-        return np.array([ear.vector for ear in ears]).reshape(-1, self.model.dimensions)
+    def _add(self, plan: Plan[Answer], model: Model) -> Answer:
+        def noting_the_first(view: View) -> tuple[Change, tuple[Answer, bool]]:
+            change, answer = plan(view)
+            return change, (answer, bool(change.entries) and not view.index.people)
 
-    def _add(self, names: Sequence[str], rows: Rows, consent: str) -> list[bool]:
-        consent = clean_consent(consent)
-        offered = [
-            Enroll(name, row.tobytes(), consent) for name, row in zip(names, rows, strict=True)
-        ]
-        people, added = self._write(partial(enrolment, offered))
-        if any(added) and not people:
+        answer, first = self._write(self._pinned.checking(model, noting_the_first))
+        if first:
             advice.warning("The gallery is in %s, and its keys in %s", self.location, self.home)
             advice.warning("It cannot be read without them. Back up both with: earmark backup FILE")
-        return added
+            if self.keeps_crops:
+                advice.warning(
+                    "It keeps an encrypted crop of each ear, never the photo, so that it can move "
+                    "to a better model. Tell people so when they agree."
+                )
+        return answer
 
+    def _read(self, action: Callable[[View], Answer]) -> Answer:
+        self.chain.guard()
+        return self._log.read(action)
 
-def _named(subject: str, ear: Ear | PhotoError) -> Offer:
-    if isinstance(ear, PhotoError):
-        return ear
-    try:
-        return clean_name(subject), ear
-    except InputError as error:
-        return PhotoError(ear.photo, str(error))
+    def _write(self, plan: Plan[Answer]) -> Answer:
+        return self._writing(partial(self._log.write, plan))
+
+    def _writing(self, job: Callable[[], Answer]) -> Answer:
+        # A shared database could hide another machine's write, and building on that would fork.
+        self.chain.guard(now=self._log.store.shared)
+        answer = job()
+        self.chain.written()
+        return answer
 
 
 def _chosen(rate: float | None) -> float | None:

@@ -1,11 +1,18 @@
 """What a gallery answers. A result's truth value is its decision."""
 
+import io
+import json
+import zipfile
+from base64 import b64encode
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from datetime import date
 from typing import Any, NamedTuple
 
 from earmark.recognition.calibration import evidence
 from earmark.recognition.detector import Box
 from earmark.recognition.people import Candidate
+from earmark.recognition.templates import Side
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,7 @@ class Identification:
     candidates: list[Candidate]  # distinct people, best first
     threshold: float
     false_match_rate: float  # the estimated share of strangers whose best score would be as high
+    side: Side | None = None  # which of their ears was seen, if the model tells
 
     def __bool__(self) -> bool:
         return self.subject is not None
@@ -42,6 +50,7 @@ class Verification:
     score: float
     threshold: float
     false_match_rate: float  # the estimated share of false claims that would score as high
+    side: Side | None = None
 
     def __bool__(self) -> bool:
         return self.match
@@ -65,9 +74,115 @@ class Enrolment:
     subject: str
     added: bool  # False if the person already had this photo
     box: Box
+    side: Side | None = None
+    id: int | None = None  # the photo's, if it was added
 
     def __bool__(self) -> bool:
         return self.added
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Changes to a record. None leaves a field as it is, and "" clears it or one detail."""
+
+    name: str | None = None
+    consent: str | None = None
+    expires: str | date | None = None
+    details: Mapping[str, str | None] | None = None
+
+
+@dataclass(frozen=True)
+class Photo:
+    id: int  # the number of the event that enrolled it
+    added: str
+    side: Side | None
+    crop: bool  # whether its ear crop is kept
+    usable: bool  # False if an upgrade could not move it to the present model
+
+
+@dataclass(frozen=True)
+class Record:
+    subject: str
+    name: str | None
+    consent: str | None
+    expires: str | None  # the last day on which the person is recognised
+    details: dict[str, str]
+    photos: list[Photo]
+    expired: bool
+
+    @property
+    def advice(self) -> str | None:
+        """Which photo to add, so that the person is recognised more surely."""
+        sides = [photo.side for photo in self.photos if photo.usable]
+        if not sides:
+            return "Enrol a photo: without one, they cannot be recognised."
+        for seen, other in [("left", "right"), ("right", "left")]:
+            if set(sides) == {seen}:
+                return f"Only the {seen} ear is enrolled. Add a photo of the {other} one."
+        return "Add a second photo, from a slightly different angle." if len(sides) == 1 else None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Summary(NamedTuple):
+    subject: str
+    name: str | None
+    templates: int
+    expires: str | None
+    expired: bool
+
+
+_ABOUT_AN_EXPORT = """This is all that the gallery holds about one person.
+
+record.json   The record, each photo's template, and the history of both. A template is the
+              numbers that photos are compared by; it means something only to the model named.
+ears/         The ear as it was cut from each photo, if kept. The photos themselves never are.
+receipt.json  Proof that this history is in the gallery's log, for `earmark check-proof`.
+"""
+
+
+@dataclass(frozen=True)
+class Export:
+    """All that is held about a person."""
+
+    record: dict[str, Any]
+    crops: dict[int, bytes] = field(repr=False)  # JPEG files, by photo id
+    receipt: str = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        ears = {f"{id_}.jpg": b64encode(crop).decode() for id_, crop in self.crops.items()}
+        return self.record | {"ears": ears, "receipt": json.loads(self.receipt)}
+
+    def to_zip(self) -> bytes:
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("README.txt", _ABOUT_AN_EXPORT)
+            archive.writestr("record.json", json.dumps(self.record, indent=1, ensure_ascii=False))
+            archive.writestr("receipt.json", self.receipt)
+            for id_, crop in self.crops.items():
+                archive.writestr(f"ears/{id_}.jpg", crop)
+        return content.getvalue()
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    model_sha256: str
+    changed: bool  # False if the gallery had this model already
+    people: int = 0
+    photos: int = 0
+    photos_left: int = 0  # kept in their records, but no longer matched
+    left_behind: list[str] = field(default_factory=list)  # people with no photo that was moved
+
+
+@dataclass(frozen=True)
+class Health:
+    """True if the gallery can be written to. One that cannot be read raises instead."""
+
+    fault: str | None
+
+    def __bool__(self) -> bool:
+        return self.fault is None
 
 
 @dataclass(frozen=True)
@@ -86,7 +201,7 @@ class Erasure:
 @dataclass(frozen=True)
 class Damage:
     copy: str  # store or replica
-    part: str  # database, checkpoint, events, index or model
+    part: str  # database, checkpoint, events, details, index or model
     detail: str
 
     def __str__(self) -> str:
@@ -95,7 +210,7 @@ class Damage:
 
 @dataclass(frozen=True)
 class Audit:
-    """True if the gallery is sound now. Damage that cannot be repaired raises instead."""
+    """True if the gallery is sound and writable now. Damage beyond repair raises instead."""
 
     damage: list[Damage]
     repaired: bool
@@ -105,9 +220,14 @@ class Audit:
     model_sha256: str
     public_key: str
     chain: str | None  # "agrees", or why the chain could not be asked; None without one
+    fault: str | None = None  # why writes would fail
 
-    def __bool__(self) -> bool:
+    @property
+    def intact(self) -> bool:
         return self.repaired or not self.damage
 
+    def __bool__(self) -> bool:
+        return self.intact and self.fault is None
+
     def to_json(self) -> dict[str, Any]:
-        return {"intact": bool(self)} | asdict(self)
+        return {"intact": self.intact} | asdict(self)

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Request
 
-from earmark.gallery.admission import Refusal
-from earmark.gallery.anchoring import AnchorStatus
+from earmark.gallery.anchor.anchoring import AnchorStatus
+from earmark.gallery.people.admission import Refusal
 from earmark.service import replies
 from earmark.service.failures import Refused
 from earmark.service.guards import AdminOnly

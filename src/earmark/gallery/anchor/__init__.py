@@ -1,0 +1,1 @@
+"""Keeping the log's root on a blockchain."""

@@ -1,0 +1,174 @@
+"""A gallery's link to a blockchain: setting it up, and holding reads and writes to it."""
+
+import secrets
+import threading
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from earmark.errors import ChainError, InputError, IntegrityError
+from earmark.gallery.anchor.pusher import Pusher
+from earmark.gallery.log.log import EventLog
+from earmark.gallery.log.repair import logger
+from earmark.gallery.trust.files import read_record, write_record
+
+if TYPE_CHECKING:
+    from earmark.gallery.anchor.anchoring import Anchoring, AnchorStatus
+
+CHECK_SECONDS = 5.0  # how long the chain's word is taken as current
+_RETRY_SECONDS = 30.0
+_CHECK_TIMEOUT = 3.0
+
+
+class Chain:
+    """`gallery.chain`. Once a contract is deployed, writes anchor themselves."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+        self._pusher = Pusher(lambda hurry: self.anchoring().step(hurry=hurry))
+        self._turn = threading.Lock()
+        self._next_check = 0.0
+        self._disputed: dict[str, Any] | None = None  # the settings under which a check failed
+
+    @property
+    def configured(self) -> bool:
+        return self._settings() is not None
+
+    def deploy(
+        self, rpc: str, *, key: str | None = None, owner: str | None = None, replace: bool = False
+    ) -> "AnchorStatus":
+        """Create the contract. `key` pays for gas; by default one is made, for you to fund.
+
+        The `owner` address manages the writers. By default it is the key's.
+        """
+        from earmark.ledger.contract import checked_address, deployment
+        from earmark.ledger.node import Node
+        from earmark.ledger.wallet import Wallet
+
+        if self.configured and not replace:
+            raise InputError("the gallery has a contract already; add --replace to deploy another")
+        node, owner = Node(rpc), owner and checked_address(owner)
+        chain_id, key = node.number("eth_chainId"), key or self._own_key()
+        wallet, tree = Wallet(node, chain_id, key), self._log.read(lambda view: view.tree)
+        signer = self._log.trust.keys.signer.public_key().public_bytes_raw()
+        receipt = wallet.transact(
+            None, deployment(signer, owner or wallet.address, tree.size, tree.root)
+        )
+        contract = {"chain_id": chain_id, "contract": receipt["contractAddress"]}
+        self._save(contract | {"rpc": rpc, "key": key, "writer": wallet.address})
+        return self.push()
+
+    def connect(self, rpc: str | None = None, *, key: str | None = None) -> "AnchorStatus":
+        """Reach the same contract through another node, or write to it with another key."""
+        from earmark.gallery.anchor.anchoring import Anchoring
+
+        settings = self._required() | ({"rpc": rpc} if rpc else {})
+        anchoring = Anchoring(self._log, settings)
+        anchoring.contract.latest()
+        if key:
+            writer = anchoring.wallet(key).address
+            if not anchoring.contract.is_writer(writer):
+                raise ChainError(
+                    f"{writer} is not a writer; the contract's owner must add it first"
+                )
+            settings |= {"key": key, "writer": writer}
+        self._save(settings)
+        return self.status()
+
+    def disconnect(self) -> None:
+        """Stop using the chain. A rollback of the whole machine then goes unnoticed."""
+        self._required()
+        self._pusher.finish()
+        self._save(None)
+
+    def set_writer(self, address: str, allowed: bool, *, key: str | None = None) -> None:
+        """`key` is the owner's, if the gallery's own is not."""
+        from earmark.ledger.contract import checked_address
+
+        self._manage(key, "set_writer", checked_address(address), allowed)
+
+    def set_owner(self, address: str, *, key: str | None = None) -> None:
+        from earmark.ledger.contract import checked_address
+
+        self._manage(key, "set_owner", checked_address(address))
+
+    def push(self, wait: float = 120) -> "AnchorStatus":
+        """Anchor everything now, and wait up to so many seconds for it to be mined."""
+        anchoring, deadline = self.anchoring(), time.monotonic() + wait
+        mined, _, wanted = anchoring.step(hurry=True)
+        pause = 0.02
+        while mined < wanted and time.monotonic() < deadline:
+            time.sleep(pause := min(2 * pause, 1))
+            mined = anchoring.step()[0]
+        return anchoring.status()
+
+    def status(self) -> "AnchorStatus":
+        return self.anchoring().status()
+
+    def anchoring(self, timeout: float = 10) -> "Anchoring":
+        from earmark.gallery.anchor.anchoring import Anchoring
+
+        return Anchoring(self._log, self._required(), timeout)
+
+    def guard(self, *, now: bool = False) -> None:
+        """Refuse a gallery that the chain contradicts. A chain that is down stops nothing."""
+        with self._turn:
+            if time.monotonic() < self._next_check and not now:
+                return
+            pause = CHECK_SECONDS
+            if settings := self._settings():
+                try:
+                    _, mined, local = self.anchoring(_CHECK_TIMEOUT).standing()
+                except IntegrityError:
+                    self._disputed, self._next_check = settings, 0
+                    raise
+                except ChainError as error:
+                    if self._disputed == settings:  # cutting the line must not lift a refusal
+                        raise IntegrityError(
+                            f"the chain contradicted this gallery, and now {error}"
+                        ) from None
+                    logger.warning("Not checked against the chain: %s.", error)
+                    pause = _RETRY_SECONDS
+                else:
+                    self._disputed = None
+                    if mined != local:
+                        self._pusher.ask()
+            self._next_check = time.monotonic() + pause
+
+    def written(self) -> None:
+        if self._log.trust.settings.chain:
+            self._pusher.ask()
+
+    def finish(self) -> None:
+        self._pusher.finish()
+
+    def _manage(self, key: str | None, function: str, *arguments: object) -> None:
+        from earmark.ledger.contract import calldata
+
+        anchoring = self.anchoring()
+        anchoring.contract.latest()
+        anchoring.wallet(key).transact(anchoring.contract.address, calldata(function, *arguments))
+
+    def _own_key(self) -> str:
+        """Saved before its address is shown, so that coins sent there are never lost."""
+        with self._log.locked():
+            if settings := self._settings():
+                return str(settings["key"])
+            file = self._log.trust.folder / "chain-key"
+            if not file.exists():
+                write_record(file, secrets.token_hex(32))
+            return str(read_record(file))
+
+    def _settings(self) -> dict[str, Any] | None:
+        settings: dict[str, Any] | None = read_record(self._log.trust.folder / "settings")["chain"]
+        return settings
+
+    def _required(self) -> dict[str, Any]:
+        if (settings := self._settings()) is None:
+            raise InputError("the gallery has no chain; give it one with `earmark anchor deploy`")
+        return settings
+
+    def _save(self, settings: dict[str, Any] | None) -> None:
+        with self._log.locked():
+            self._log.trust.save_settings(replace(self._log.trust.settings, chain=settings))
+        self._next_check = 0

@@ -1,0 +1,1 @@
+"""The sealed search index, which is derived from the log."""

@@ -1,0 +1,1 @@
+"""The event log in two copies: reading, appending, auditing, repairing and backing it up."""

@@ -1,0 +1,1 @@
+"""What is done with people: enrolling, recognising, correcting, exporting and upgrading them."""

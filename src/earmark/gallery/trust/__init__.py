@@ -1,0 +1,1 @@
+"""The trust directory, and the choice of which checkpoint to believe."""
