@@ -20,6 +20,16 @@ ON_EITHER_COPY = [
     "DELETE FROM parts",
     "INSERT INTO parts VALUES ('index/9', 'planted')",
 ]
+# On a gallery with grids and crops. Number 8 is the grid of event 4, and 9 its crop.
+ON_THE_DETAILS = [
+    "UPDATE details SET sealed = zeroblob(length(sealed)) WHERE number = 8",
+    "UPDATE details SET sealed = substr(sealed, 1, 5) WHERE number = 9",
+    "UPDATE details SET sealed = (SELECT sealed FROM details WHERE number = 2) WHERE number = 8",
+    "UPDATE details SET sealed = (SELECT sealed FROM details WHERE number = 9) WHERE number = 8",
+    "INSERT INTO details SELECT 500, sealed FROM details WHERE number = 8",
+    "DELETE FROM details WHERE number = 8",
+    "DROP TABLE details",
+]
 ON_THE_INDEX = [
     "UPDATE parts SET content = randomblob(length(content)) WHERE name = 'index'",
     "UPDATE parts SET content = randomblob(length(content)) WHERE name = 'index/1'",

@@ -1,11 +1,13 @@
 from dataclasses import replace
 
 import pytest
+from clinics import filled
 from hypothesis import settings
 from servers import funded_key, serving, start_anvil
 from support import ear_photo, random_templates
 
 import earmark
+from benchmarks.stand_in import StandIn
 from earmark.ledger.node import Node
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -67,6 +69,26 @@ def small(tmp_path, weightless, monkeypatch):
     """People p0 to p7, with three random templates each at log positions 1 to 24."""
     with earmark.Gallery.create(tmp_path / "small", model=weightless) as gallery:
         gallery.enroll_templates([f"p{row // 3}" for row in range(24)], random_templates(24))
+        monkeypatch.setenv("EARMARK_GALLERY", gallery.location)
+        yield gallery
+
+
+@pytest.fixture(scope="session")
+def versions():
+    """Two stand-in models with grids, sides and crops."""
+    return StandIn.version(1), StandIn.version(2)
+
+
+@pytest.fixture
+def stand_in(versions, monkeypatch):
+    monkeypatch.setattr("earmark.gallery.people.pinned.Model", StandIn)
+    return versions[0]
+
+
+@pytest.fixture
+def clinic(tmp_path, stand_in, monkeypatch):
+    """People p0 to p7, with three photos each at log positions 1 to 24, grids and crops."""
+    with filled(earmark.Gallery.create(tmp_path / "clinic", model=stand_in)) as gallery:
         monkeypatch.setenv("EARMARK_GALLERY", gallery.location)
         yield gallery
 

@@ -5,6 +5,7 @@ import re
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
@@ -93,7 +94,30 @@ class Postgres:
     def sql(self, database, statement):
         with psycopg.connect(self.address(database), autocommit=True) as connection:
             connection.execute("SET search_path = earmark")
-            connection.execute(statement)
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def start_pgbouncer(server):
+    """In transaction mode. It wipes each session after a transaction, so none can be relied on."""
+    port, folder = free_port(), server._folder
+    (folder / "users").write_text('"tester" ""\n')
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\n"
+        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = trust\n"
+        f"auth_file = {folder}/users\npool_mode = transaction\ndefault_pool_size = 2\n"
+        "server_round_robin = 1\nserver_reset_query_always = 1\n"
+    )
+
+    def answers():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    pgbouncer = shutil.which("pgbouncer", path="/usr/sbin") or program("pgbouncer")
+    with running(pgbouncer, "--quiet", folder / "pgbouncer.ini", user=server._user):
+        eventually(answers)
+        yield lambda database: f"postgresql://tester@127.0.0.1:{port}/{database}"
 
 
 @contextmanager
