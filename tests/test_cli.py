@@ -31,7 +31,7 @@ def test_identify_prints_one_object_a_photo_and_exits_with_the_highest_status(ga
     assert (
         list(member)
         == list(unknown)
-        == ["photo", "subject", "box", "candidates", "false_match_rate"]
+        == ["photo", "subject", "box", "candidates", "false_match_rate", "side"]
     )
     assert (member["photo"], member["subject"], unknown["subject"]) == (ada, "ada", None)
     assert member["box"] == [0, 0, *Image.open(ada).size]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date
 
@@ -80,6 +80,17 @@ def clean_details(details: Mapping[str, str]) -> dict[str, str]:
             raise InputError(f"the detail {label} is given twice")
         cleaned[label] = _clean_text(value, f"the detail {label}", MAX_DETAIL_LENGTH)
     return cleaned
+
+
+def parse_details(pairs: Iterable[str]) -> dict[str, str]:
+    """Details from texts such as "ward=3B"."""
+    details = {}
+    for pair in pairs:
+        label, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError("write a detail as LABEL=TEXT, as in ward=3B")
+        details[label] = value
+    return clean_details(details)
 
 
 def clean_expiry(expires: str | date, *, day_first: bool | None = None) -> str:

@@ -2,30 +2,43 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from earmark.cli.options import AsJson, Cropped, GalleryFolder, SubjectColumn
+from earmark.cli.options import (
+    AsJson,
+    Cropped,
+    Details,
+    DisplayName,
+    Expires,
+    GalleryFolder,
+    SubjectColumn,
+)
 from earmark.cli.terminal import Terminal, count, say, warn
-from earmark.errors import InputError, PhotoError
+from earmark.errors import InputError, PhotoError, UnknownSubjectError
 from earmark.folders import check_level, passed_over, photos_in, read_people_folder
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.people.admission import Refusal
-from earmark.gallery.results import Enrolment
-from earmark.lists import EnrolmentList, read_enrolment_list
-from earmark.subjects import clean_name
+from earmark.gallery.results import Enrolment, Fields
+from earmark.lists import EnrolmentList, ListedPerson, read_enrolment_list
+from earmark.subjects import clean_consent, clean_display_name, clean_name, name_key, parse_details
 
-Entry = tuple[str, Path | str] | PhotoError
+Pair = tuple[str, Path | str]
+Entry = Pair | PhotoError
+Outcome = Enrolment | PhotoError
 
 _PHOTOS_A_WRITE = 64  # an interrupted run keeps all earlier writes, and repeating it is harmless
+_MOST_ADVISED = 10  # people
 
 
 def enroll(
-    subject: Annotated[str | None, typer.Argument(help="The person's name.")] = None,
+    subject: Annotated[
+        str | None, typer.Argument(help="A name or number to enrol them as.")
+    ] = None,
     photos: Annotated[list[str] | None, typer.Argument(help="Photos of their ear.")] = None,
     source: Annotated[
         Path | None,
@@ -37,8 +50,11 @@ def enroll(
     ] = None,
     subject_column: SubjectColumn = "subject",
     consent: Annotated[
-        str, typer.Option(metavar="NOTE", help="How they agreed. Logged with each photo.")
+        str, typer.Option(metavar="NOTE", help="How they agreed. A list's own note comes first.")
     ] = "",
+    name: DisplayName = None,
+    expires: Expires = None,
+    details: Details = None,
     allow: Annotated[
         list[Refusal] | None, typer.Option(help="Enrol ears that would be refused for this.")
     ] = None,
@@ -48,19 +64,32 @@ def enroll(
     as_json: AsJson = False,
 ) -> None:
     """Add people who have agreed to it. The first enrolment creates the gallery."""
+    shared = ListedPerson(
+        name and clean_display_name(name),
+        clean_consent(consent) or None,
+        expires,
+        parse_details(details or ()),
+    )
+    entries: Sequence[Entry]
     if subject is not None and photos and source is None:
-        entries: Sequence[Entry] = [(clean_name(subject), photo) for photo in photos]
+        entries, listed = [(clean_name(subject), photo) for photo in photos], {}
     elif subject is None and source is not None:
-        nested = force or "mismatch" in (allow or ())
-        entries = read_source(source, subject_column, nested=nested).photos
+        if name:
+            raise InputError("--name is for one person; give the list a column called name")
+        read = read_source(source, subject_column, nested=force or "mismatch" in (allow or ()))
+        entries, listed = read.photos, read.people
     else:
         raise InputError("give either SUBJECT PHOTO… or --from FOLDER_OR_CSV")
+
+    def write(pairs: list[Pair]) -> list[Outcome]:
+        records = {subject: _fields(listed.get(subject), shared) for subject, _ in pairs}
+        return gallery.enroll_many(
+            pairs, records=records, cropped=cropped, allow=allow or (), force=force
+        )
+
     added: Counter[str] = Counter()
     repeats = 0
     with Terminal(as_json).command() as terminal, Gallery.open(folder, create=True) as gallery:
-        write = partial(
-            gallery.enroll_many, consent=consent, cropped=cropped, allow=allow or (), force=force
-        )
         outcomes = _in_writes(write, entries)
         for _, outcome in zip(terminal.track(entries, "Enrolling"), outcomes, strict=True):
             if isinstance(outcome, PhotoError):
@@ -71,6 +100,7 @@ def enroll(
             repeats += not outcome.added
         if not as_json:
             say(_summary(+added, repeats, len(entries) - added.total() - repeats))
+            _advise(gallery, list(+added))
 
 
 def read_source(source: Path, subject_column: str, *, nested: bool = False) -> EnrolmentList:
@@ -94,14 +124,42 @@ def read_source(source: Path, subject_column: str, *, nested: bool = False) -> E
     return EnrolmentList([*photos, *left_out], {})
 
 
+def _fields(own: ListedPerson | None, shared: ListedPerson) -> Fields:
+    """What a list says of a person comes before what the options say of everyone."""
+    own = own or ListedPerson()
+    expires = shared.expires if own.expires is None else own.expires  # "" is never
+    details = shared.details | own.details
+    return Fields(own.name or shared.name, own.consent or shared.consent, expires, details)
+
+
 def _in_writes(
-    write: Callable[..., list[Enrolment | PhotoError]], entries: Sequence[Entry]
-) -> Iterator[Enrolment | PhotoError]:
-    for start in range(0, len(entries), _PHOTOS_A_WRITE):
-        batch = entries[start : start + _PHOTOS_A_WRITE]
-        pairs = [entry for entry in batch if isinstance(entry, tuple)]
-        outcomes = iter(write(pairs))
-        yield from (next(outcomes) if isinstance(entry, tuple) else entry for entry in batch)
+    write: Callable[[list[Pair]], list[Outcome]], entries: Sequence[Entry]
+) -> Iterator[Outcome]:
+    """In the entries' order. A person's photos share a write, where they are judged together."""
+    pairs_of: dict[str, dict[int, Pair]] = {}
+    for place, entry in enumerate(entries):
+        if isinstance(entry, tuple):
+            pairs_of.setdefault(name_key(entry[0]), {})[place] = entry
+    people, outcomes = iter(pairs_of.values()), dict[int, Outcome]()
+    for place, entry in enumerate(entries):
+        if isinstance(entry, tuple) and place not in outcomes:
+            batch: dict[int, Pair] = {}
+            while len(batch) < _PHOTOS_A_WRITE and (pairs := next(people, None)):
+                batch |= pairs
+            outcomes.update(zip(batch, write(list(batch.values())), strict=True))
+        yield outcomes.pop(place) if isinstance(entry, tuple) else entry
+
+
+def _advise(gallery: Gallery, subjects: list[str]) -> None:
+    """Say which photos to add, once for all the people who lack the same."""
+    lacking: dict[str, list[str]] = {}
+    for subject in subjects:
+        with suppress(UnknownSubjectError):  # erased or renamed meanwhile
+            if advice := gallery.show(subject).advice:
+                lacking.setdefault(advice, []).append(subject)
+    for advice, people in lacking.items():
+        more = f" and {len(people) - _MOST_ADVISED:,} more" * (len(people) > _MOST_ADVISED)
+        warn(f"{', '.join(people[:_MOST_ADVISED])}{more}: {advice}")
 
 
 def _summary(added: Counter[str], repeats: int, failures: int) -> str:

@@ -1,15 +1,17 @@
-"""Commands that create and move a gallery, and list and erase its people."""
+"""Commands that create and move a gallery, and change its settings and its model."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from earmark.cli import anchor
-from earmark.cli.options import AsJson, GalleryFolder, ModelFile, Subject, rate_of
-from earmark.cli.protection import STALE_COPIES, deliver, require_new
+from earmark.cli.enrolment import read_source
+from earmark.cli.options import AsJson, Cropped, GalleryFolder, ModelFile, SubjectColumn, rate_of
+from earmark.cli.protection import STALE_COPIES
 from earmark.cli.terminal import Terminal, count, say, warn
-from earmark.errors import EarmarkError
+from earmark.errors import EarmarkError, PhotoError, UpgradeError
 from earmark.gallery.gallery import Gallery
 from earmark.recognition.model import Model
 
@@ -29,11 +31,17 @@ def init(
     start_over: Annotated[
         bool, typer.Option("--start-over", help="Reuse the place of a gallery that you deleted.")
     ] = False,
+    no_crops: Annotated[
+        bool,
+        typer.Option("--no-crops", help="Keep no ear crops. An upgrade then needs the photos."),
+    ] = False,
     folder: GalleryFolder = None,
 ) -> None:
-    """Create an empty gallery. Needed only to choose its model, replica or chain."""
+    """Create an empty gallery. Needed only to choose its model, replica, chain or crops."""
     key, chosen = anchor.chain_key(key_file), Model.load(model)
-    with Gallery.create(folder, model=chosen, replica=replica, start_over=start_over) as gallery:
+    with Gallery.create(
+        folder, model=chosen, replica=replica, start_over=start_over, crops=not no_crops
+    ) as gallery:
         say(f"Created the gallery {gallery.location} with model {chosen.sha256[:12]}.")
         if rpc:
             try:
@@ -73,34 +81,63 @@ def rates(
     Terminal(as_json).result(now._asdict(), text)
 
 
-def list_subjects(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
-    """List the enrolled people."""
-    terminal = Terminal(as_json)
-    with Gallery.open(folder) as gallery:
-        subjects = gallery.subjects()
-    for subject, templates in subjects.items():
-        # The name goes last, as scripts differ in width and direction.
-        line = f"{count(templates, 'photo ', 'photos'):>11}  {subject}"
-        terminal.result({"subject": subject, "templates": templates}, line)
-    if not as_json:
-        warn(f"{count(len(subjects), 'person', 'people')} enrolled.")
-
-
-def erase(
-    subject: Subject,
-    receipt: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a receipt that names the person.")
+def crops(
+    keep: Annotated[
+        bool | None,
+        typer.Option("--keep/--delete", help="Keep them from now on, or delete all and keep none."),
     ] = None,
     folder: GalleryFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Remove a person's name and templates for good."""
-    require_new(receipt)
+    """Show or change whether the gallery keeps a crop of each ear, which upgrade works from."""
     with Gallery.open(folder) as gallery:
-        gone = gallery.erase(subject)
-        text = (
-            f"Erased {gone.subject} and {count(gone.templates, 'template')}, in event {gone.event}."
-        )
-        Terminal(as_json).result(gone.to_json(), text)
-        if receipt:
-            deliver(gallery.prove(gone), receipt, gallery)
+        if keep is not None:
+            gallery.set_crops(keep)
+        kept = gallery.keeps_crops
+    text = "An encrypted crop of each new ear is kept." if kept else "No crops are kept."
+    Terminal(as_json).result({"keeps_crops": kept}, text)
+
+
+def upgrade(
+    model: ModelFile = None,
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FOLDER_OR_CSV", help="The original photos, as for enroll."),
+    ] = None,
+    subject_column: SubjectColumn = "subject",
+    leave_behind: Annotated[
+        bool, typer.Option("--leave-behind", help="Go on without those who cannot be moved.")
+    ] = False,
+    folder: GalleryFolder = None,
+    cropped: Cropped = False,
+    as_json: AsJson = False,
+) -> None:
+    """Move the gallery to another model, from its ear crops or from the original photos."""
+    chosen = Model.load(model)
+    entries = read_source(source, subject_column, nested=True).photos if source else []
+    terminal = Terminal(as_json)
+    for entry in entries:
+        if isinstance(entry, PhotoError):
+            warn(f"Skipped {entry}")
+    originals = [entry for entry in entries if isinstance(entry, tuple)]
+    with Gallery.open(folder) as gallery:
+        try:
+            done = gallery.upgrade(
+                chosen,
+                originals=originals,
+                cropped=cropped,
+                leave_behind=leave_behind,
+                progress=terminal,
+            )
+        except UpgradeError as error:
+            terminal.result({"error": str(error), "subjects": error.subjects}, None)
+            for subject in error.subjects:
+                warn(f"Cannot be moved: {subject}")
+            raise
+    moved = f"{count(done.photos, 'photo')} of {count(done.people, 'person', 'people')}"
+    text = f"Moved {moved} to model" if done.changed else "The gallery already has model"
+    terminal.result(asdict(done), f"{text} {done.model_sha256[:12]}.")
+    if done.photos_left:
+        warn(f"{count(done.photos_left, 'photo')} could not be moved, and will not be used.")
+    for subject in done.left_behind:
+        warn(f"Not recognised until enrolled again: {subject}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from earmark.recognition.calibration import checked_rate
+from earmark.subjects import clean_expiry
 
 
 def rate_of(text: str) -> float:
@@ -40,9 +41,9 @@ GalleryFolder = Annotated[
     ),
 ]
 ModelFile = Annotated[
-    Path | None,
+    str | None,
     typer.Option(
-        "--model", metavar="FILE", help="A bundle from train. Default: the bundled model."
+        "--model", metavar="FILE", help="A bundle from train, or open. Default: the bundled model."
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
@@ -56,7 +57,22 @@ ReceiptFile = Annotated[
 Rpc = Annotated[
     str | None, typer.Option(metavar="URL", envvar="EARMARK_RPC", help="A node's JSON-RPC address.")
 ]
-Subject = Annotated[str, typer.Argument(help="The person's name.")]
+Subject = Annotated[str, typer.Argument(help="What the person is enrolled as.")]
+DisplayName = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="A name to show beside the subject.")
+]
+Expires = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DATE",
+        callback=lambda typed: typed and clean_expiry(typed),
+        help="The last day on which they are recognised, or never.",
+    ),
+]
+Details = Annotated[
+    list[str] | None,
+    typer.Option("--detail", metavar="LABEL=TEXT", help="Anything else to keep. Repeat for more."),
+]
 SubjectColumn = Annotated[
     str, typer.Option(metavar="HEADING", help="The list's column that identifies each person.")
 ]

@@ -12,6 +12,7 @@ from earmark.cli.options import AsJson, Cropped, GalleryFolder, ModelFile, Rate,
 from earmark.cli.terminal import Terminal
 from earmark.errors import PhotoError
 from earmark.gallery.gallery import Gallery
+from earmark.gallery.results import Identification, Verification
 from earmark.photos import describe, load_photo
 from earmark.recognition.detector import Detection
 from earmark.recognition.model import Model
@@ -41,8 +42,8 @@ def identify(
             if isinstance(result, PhotoError):
                 terminal.bad_photo(result)
             else:
-                label = _label(photos) if fuse else result.photo
-                terminal.decision(bool(result), result.to_json(), f"{label}: {result}")
+                label = _label(photos) if fuse else str(result.photo)
+                terminal.decision(bool(result), result.to_json(), _line(label, result))
 
 
 def verify(
@@ -56,7 +57,7 @@ def verify(
     """Check that a photo shows the person it is claimed to."""
     with Terminal(as_json).command() as terminal, Gallery.open(folder) as gallery:
         result = gallery.verify(subject, photos, cropped=cropped, false_match_rate=rate)
-        terminal.decision(result.match, asdict(result), f"{_label(photos)}: {result}")
+        terminal.decision(result.match, asdict(result), _line(_label(photos), result))
 
 
 def compare(
@@ -105,6 +106,10 @@ def detect(
 
 def _label(photos: list[str]) -> str:
     return " + ".join(map(describe, photos))
+
+
+def _line(label: str, result: Identification | Verification) -> str:
+    return f"{label}: {result}" + (f", {result.side} ear" if result.side else "")
 
 
 def _save_boxed(photo: str, ears: list[Detection], folder: Path) -> None:

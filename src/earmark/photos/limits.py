@@ -54,7 +54,7 @@ def decoding_bytes(image: Image.Image, file_length: int) -> int:
     if kind == "TIFF":
         turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1  # by a copy, as it loads
         packed = image.info.get("compression") != "raw"
-        return needed * (1 + turned) + packed * _tiff_block_bytes(image)
+        return (2 * needed if turned else needed) + (_tiff_block_bytes(image) if packed else 0)
     return needed
 
 
