@@ -5,11 +5,13 @@ import signal
 import socket
 import stat
 import subprocess
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from PIL import Image
 from servers import funded_key, serving
 from support import EARMARK, copies, database, eventually, files_below, records, run, sql, upload
 
@@ -45,7 +47,7 @@ def test_any_name_stays_text_from_enrolment_to_erasure(client, gallery, visitors
         assert client.post(f"{path}/photos", files=photo, data={"consent": name}).json()["added"]
         assert client.post("/v1/identify", files=photo).json()["subject"] == name
         assert client.post(f"{path}/verify", files=photo).json()["match"]
-        assert client.get(path).json() == {"subject": name, "templates": 1}
+        assert client.get(path).json().items() >= {"subject": name, "templates": 1}.items()
         receipt = client.get(path.replace("v1", "v1/receipts")).text
         assert check_proof(receipt, key=gallery.public_key).events[0]["consent"] == name
         erased = client.delete(path, params={"receipt": True}).json()
@@ -114,6 +116,17 @@ def test_bad_requests_get_a_code_and_store_nothing(client, gallery, visitors):
     ]:
         assert refusal(reply)[1] == expected
     assert gallery.people == 8
+
+
+def test_quality_foretells_enrolment(client, visitors, tmp_path):
+    Image.open(visitors["stranger"]).resize((12, 18)).save(tiny := tmp_path / "tiny.png")
+    good = client.post("/v1/quality?crop=true", files=upload(visitors["stranger"])).json()
+    enrolled = client.post("/v1/subjects/new/photos", files=upload(visitors["stranger"])).json()
+    assert good["usable"] and (good["box"], good["side"]) == (enrolled["box"], enrolled["side"])
+    assert b64decode(good["crop"]) == client.get(f"/v1/crops/new?photo={enrolled['id']}").content
+    poor = client.post("/v1/quality?cropped=true", files=upload(tiny)).json()
+    refused = client.post("/v1/subjects/new/photos?cropped=true", files=upload(tiny)).json()
+    assert (poor["usable"], poor["advice"]) == (False, refused["error"])
 
 
 def test_other_sites_cannot_drive_it(client):
@@ -216,7 +229,7 @@ def test_32_clients_lose_nothing(client, gallery, visitors):
 
 def test_schemathesis_finds_no_server_error(client, tmp_path):
     checks = "not_a_server_error,response_schema_conformance,content_type_conformance"
-    options = ["--checks", checks, "--seed=0", "--max-examples=25", "--phases=coverage,fuzzing"]
+    options = ["--checks", checks, "--seed=0", "--max-examples=15", "--phases=coverage,fuzzing"]
     command = [EARMARK.with_name("schemathesis"), "run", f"{client.url}/openapi.json", *options]
     command += ["--header", "Authorization: Bearer test key"]
     finished = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)

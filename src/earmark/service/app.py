@@ -1,13 +1,15 @@
 """The application: routes, the page, and API docs that need no network."""
 
+import mimetypes
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import Annotated
 
 import anyio.to_thread
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Query, Request
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
@@ -15,12 +17,23 @@ from starlette.requests import HTTPConnection
 from starlette.staticfiles import StaticFiles
 
 import earmark
-from earmark.service import admin, recognition
+from earmark.service import admin, recognition, records
 from earmark.service.failures import Refused, failure
 from earmark.service.guards import SameSite
 from earmark.service.state import Service
 
 _PAGE = Path(__file__).with_name("page")
+# Windows takes these from its registry, where programs often set them wrongly.
+_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".html": "text/html",
+    ".svg": "image/svg+xml",
+}
+_HOW_TO_BEGIN = (
+    "Make a key with `earmark keys add NAME --role admin`, press **Authorize**, and paste it. "
+    "A program sends it as `Authorization: Bearer KEY`."
+)
 
 
 class _DescribedKey(HTTPBearer):
@@ -42,6 +55,7 @@ def create_app(service: Service) -> FastAPI:
         title="Earmark",
         version=earmark.__version__,
         summary="Recognise enrolled, consenting people by their ears.",
+        description=_HOW_TO_BEGIN,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
@@ -49,8 +63,10 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(SameSite, hosts=service.options.hosts)
-    for router in (recognition.router, admin.router):
+    for router in (recognition.router, records.router, admin.router):
         app.include_router(router, dependencies=[Depends(_DescribedKey(scheme_name="key"))])
+    for suffix, media_type in _TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/page", StaticFiles(directory=_PAGE))
     app.mount("/swagger", StaticFiles(directory=str(files("fastapi_offline") / "static")))
 
@@ -62,10 +78,14 @@ def create_app(service: Service) -> FastAPI:
         return failure(error, trusted=False)
 
     @app.get("/health", tags=["no key"])
-    async def health() -> JSONResponse:
-        """200 while the gallery can be used, and 503 while it cannot."""
+    async def health(
+        writes: Annotated[bool, Query(description="False asks only about recognition.")] = True,
+    ) -> JSONResponse:
+        """200 while the gallery can be read and changed, and 503 while it cannot."""
         if service.watch.fault:
             raise Refused(503, "gallery_unavailable", "the service needs its administrator")
+        if writes and service.watch.write_fault:
+            raise Refused(503, "read_only", "recognition works, but no change can be stored")
         return JSONResponse({"status": "ok"})
 
     @app.get("/", include_in_schema=False)

@@ -21,6 +21,7 @@ class Refused(HTTPException):
 _CODES: list[tuple[type[Exception], int, str]] = [
     (errors.NoEarError, 422, "no_ear"),
     (errors.PhotoError, 422, "bad_photo"),
+    (errors.ExpiredError, 404, "expired"),
     (errors.UnknownSubjectError, 404, "unknown_subject"),
     (errors.InputError, 422, "bad_input"),
     (errors.IntegrityError, 503, "integrity_failure"),
@@ -46,5 +47,10 @@ def failure(error: Exception, *, trusted: bool) -> JSONResponse:
         reason = {"reason": error.reason} if isinstance(error, errors.RefusedError) else {}
         reply = {"photo": error.photo, "code": code, "error": error.cause}
         return JSONResponse(reply | reason, status)
+    if isinstance(error, errors.UnknownSubjectError) and error.similar:
+        told = (
+            {"error": str(error), "similar": error.similar} if trusted else {"error": error.plain}
+        )
+        return JSONResponse({"code": code} | told, status)
     message = str(error) if trusted or status < 500 else "the service needs its administrator"
     return JSONResponse({"code": code, "error": message}, status)

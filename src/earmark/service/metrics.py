@@ -24,6 +24,11 @@ class Metrics:
         for name, meaning, read in [
             ("people", "People enrolled", lambda: watch.people),
             ("gallery_usable", "1 if the last check passed", lambda: watch.fault is None),
+            (
+                "gallery_writable",
+                "1 if writes work",
+                lambda: not (watch.fault or watch.write_fault),
+            ),
             ("repairs", "Repairs on record, at most 100", lambda: len(watch.gallery.repairs())),
         ]:
             Gauge(f"earmark_{name}", meaning, registry=registry).set_function(read)

@@ -1,5 +1,6 @@
 """Routes for any key. Scores would let a caller climb toward a match, so only admins see them."""
 
+from base64 import b64encode
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 import earmark
 from earmark.gallery.api_keys import Role
+from earmark.gallery.people.admission import flaw
 from earmark.service import replies
 from earmark.service.failures import Refused
 from earmark.service.guards import Keyed
@@ -49,7 +51,8 @@ def identify(
     result = gallery.identify(sent, top=top, cropped=cropped, false_match_rate=rate)
     if _sees_scores(request):
         return result.to_json()
-    return {"photo": result.photo, "subject": result.subject, "box": result.box, "candidates": []}
+    seen = {"box": result.box, "side": result.side}
+    return {"photo": result.photo, "subject": result.subject, "candidates": []} | seen
 
 
 @router.post("/v1/subjects/{subject:path}/verify", response_model=replies.Verified, **_DECIDED)
@@ -65,11 +68,13 @@ def verify(
     sent, gallery = read_photos(photos, 1, MAX_PHOTOS if fuse else 1), service_of(request).gallery
     if _sees_scores(request):
         return asdict(gallery.verify(subject, sent, cropped=cropped, false_match_rate=rate))
+    claim = {"photo": sent[0].name, "subject": clean_name(subject)}
     try:
-        match = gallery.verify(subject, sent, cropped=cropped).match
-    except earmark.UnknownSubjectError:  # or this key could find out who is enrolled
-        match = False
-    return {"photo": sent[0].name, "subject": clean_name(subject), "match": match}
+        return claim | {"match": gallery.verify(subject, sent, cropped=cropped).match}
+    except earmark.UnknownSubjectError as error:  # or this key could find out who is enrolled
+        # A spelling is offered only to the ear that it belongs to, which identify would name too.
+        found = error.similar and gallery.identify(sent, cropped=cropped).subject
+        return claim | {"match": False} | ({"similar": [found]} if found in error.similar else {})
 
 
 @router.post("/v1/compare", response_model=replies.Compared, **_DECIDED)
@@ -87,6 +92,36 @@ def detect(request: Request, photos: Photos) -> Any:
     [photo] = read_photos(photos, 1, 1)
     ears = service_of(request).gallery.model.detect(photo)
     return {"photo": photo.name, "ears": list(map(asdict, ears))}
+
+
+@router.post("/v1/quality", response_model=replies.Quality)
+def quality(
+    request: Request,
+    photos: Photos,
+    crop: Annotated[bool, Query(description="Include the ear, as a JPEG in base64.")] = False,
+    cropped: Cropped = False,
+) -> Any:
+    """Which ear of a photo would be enrolled, and what to do if it would be refused."""
+    [photo] = sent = read_photos(photos, 1, 1)
+    [ear] = service_of(request).gallery.model.try_ears(sent, cropped=cropped)
+    reply: dict[str, Any] = {"photo": photo.name}
+    if isinstance(ear, earmark.PhotoError):
+        refusal: earmark.PhotoError | None = ear
+    else:
+        refusal = flaw(ear, ())
+        reply |= {"box": ear.box, "side": ear.side, "crop": b64encode(ear.crop()) if crop else None}
+    if refusal is None:
+        return reply | {"usable": True}
+    if not isinstance(refusal, earmark.RefusedError | earmark.NoEarError):
+        raise refusal
+    reason = getattr(refusal, "reason", "no_ear")
+    return reply | {"usable": False, "reason": reason, "advice": refusal.cause}
+
+
+@router.get("/v1/gallery")
+def settings(request: Request) -> dict[str, bool]:
+    """What people should be told: whether a crop of each enrolled ear is kept."""
+    return {"keeps_crops": service_of(request).gallery.keeps_crops}
 
 
 @router.get("/v1/key")

@@ -1,13 +1,14 @@
 """The shapes of replies, for the OpenAPI description. They are the command line's."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from earmark.gallery.results import Damage
 from earmark.recognition.people import Candidate
 
-Box = tuple[int, int, int, int]
+Box = Annotated[list[int], Field(min_length=4, max_length=4, description="x, y, width, height")]
+Side = Literal["left", "right"] | None
 
 
 class Failure(BaseModel):
@@ -15,6 +16,7 @@ class Failure(BaseModel):
     error: str
     photo: str | None = None
     reason: str | None = None
+    similar: list[str] | None = None
 
 
 class Identified(BaseModel):
@@ -23,6 +25,7 @@ class Identified(BaseModel):
     box: Box
     candidates: list[Candidate]
     false_match_rate: float | None = None
+    side: Side = None
 
 
 class Decision(BaseModel):
@@ -36,6 +39,8 @@ class Verified(Decision):
     photo: str
     subject: str
     box: Box | None = None
+    side: Side = None
+    similar: list[str] | None = None
 
 
 class Compared(Decision):
@@ -52,11 +57,23 @@ class Detected(BaseModel):
     ears: list[Ear]
 
 
+class Quality(BaseModel):
+    photo: str
+    usable: bool
+    reason: str | None = None
+    advice: str | None = None
+    box: Box | None = None
+    side: Side = None
+    crop: str | None = None
+
+
 class Enrolled(BaseModel):
     photo: str
     subject: str
     added: bool
     box: Box
+    side: Side
+    id: int | None
 
 
 class Erased(BaseModel):
@@ -66,9 +83,37 @@ class Erased(BaseModel):
     receipt: dict[str, Any] | None = None
 
 
+class Erasures(BaseModel):
+    erasures: list[Erased]
+    receipt: dict[str, Any] | None = None
+
+
+class Photo(BaseModel):
+    id: int
+    added: str
+    side: Side
+    crop: bool
+    usable: bool
+
+
+class Record(BaseModel):
+    subject: str
+    name: str | None
+    consent: str | None
+    expires: str | None
+    details: dict[str, str]
+    photos: list[Photo]
+    expired: bool
+    templates: int
+    advice: str | None
+
+
 class Subject(BaseModel):
     subject: str
     templates: int
+    name: str | None = None
+    expires: str | None = None
+    expired: bool = False
 
 
 class Subjects(BaseModel):
@@ -86,8 +131,22 @@ class Integrity(BaseModel):
     events: int
     root: str
     public_key: str
+    fault: str | None
+    write_fault: str | None
     last_audit: dict[str, Any] | None
     repairs: list[Repair]
+
+
+class Anchor(BaseModel):
+    chain_id: int
+    contract: str
+    local: int
+    sent: int
+    mined: int
+    finalised: int | None
+    transaction: str | None
+    writer: str
+    fault: str | None
 
 
 FAILURES: dict[int | str, dict[str, Any]] = {

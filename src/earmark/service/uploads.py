@@ -12,9 +12,17 @@ from earmark.service.limits import MAX_UPLOAD_BYTES
 # Starlette would move a large upload to a temporary file. No photo may touch the disk.
 MultiPartParser.spool_max_size = MAX_UPLOAD_BYTES + 1
 
-Photos = Annotated[list[UploadFile], File(alias="photo", description="An image file's bytes.")]
+Photos = Annotated[
+    list[UploadFile],
+    File(
+        alias="photo",
+        description="An image file's bytes.",
+        # Swagger UI offers a file chooser only for this older way of saying so.
+        json_schema_extra={"items": {"type": "string", "format": "binary"}},
+    ),
+]
 Cropped = Annotated[bool, Query(description="The photo is an ear crop already.")]
-SubjectName = Annotated[str, Path(description="The person's name, percent-encoded.")]
+SubjectName = Annotated[str, Path(description="What the person is enrolled as, percent-encoded.")]
 
 
 def read_photos(uploads: list[UploadFile], least: int, most: int) -> list[NamedBytes]:

@@ -1,67 +1,86 @@
-// The camera, with a live box around the ear.
+// The camera, with a live box around the ear that the server would choose.
 
-import { call } from "./api.js";
-import { advise } from "./quality.js";
+import { judge } from "./api.js";
 import { $, element } from "./ui.js";
 
+const LONGEST_SIDE = 1920;
 const video = $("video");
 const RESTING = $("#advice").textContent;
 let stream = null;
 let facing = "environment";
+let stops = 0;
 
+// "started" and "emptied" (the ear has left) fire when the picture may come to show somebody else.
+export const scene = new EventTarget();
 export const isOn = () => stream !== null && video.videoWidth > 0;
 
-export async function capture(longestSide = 1920) {
-  const scale = Math.min(1, longestSide / Math.max(video.videoWidth, video.videoHeight));
-  const [width, height] = [video.videoWidth * scale, video.videoHeight * scale].map(Math.round);
+const scale = () => Math.min(1, LONGEST_SIDE / Math.max(video.videoWidth, video.videoHeight));
+
+export async function capture(name = "Camera") {
+  const [width, height] = [video.videoWidth, video.videoHeight].map((side) =>
+    Math.round(side * scale()),
+  );
   const canvas = element("canvas", { width, height });
   canvas.getContext("2d").drawImage(video, 0, 0, width, height);
   const blob = await new Promise((done) => canvas.toBlob(done, "image/jpeg", 0.92));
-  return { file: new File([blob], "Camera photo", { type: blob.type }), scale };
+  return new File([blob], name, { type: blob.type });
 }
 
-export function stop() {
-  stream?.getTracks().forEach((track) => track.stop());
+const release = (opened) => opened?.getTracks().forEach((track) => track.stop());
+
+export function stop(advice = RESTING) {
+  stops += 1;
+  release(stream);
   stream = video.srcObject = null;
-  reflect(RESTING, []);
+  reflect(advice);
 }
 
 async function start() {
   stop();
-  if (!navigator.mediaDevices) return reflect("The camera needs HTTPS or localhost.", []);
+  if (!navigator.mediaDevices) return reflect("The camera needs HTTPS or localhost.");
+  scene.dispatchEvent(new Event("started"));
+  const own = stops;
   try {
     const wanted = { video: { facingMode: facing, width: { ideal: 1280 } } };
     const opened = await navigator.mediaDevices.getUserMedia(wanted);
-    stop(); // a second click may have opened one meanwhile
+    if (own !== stops) return release(opened); // its screen was left, or it was started again
     stream = video.srcObject = opened;
-    reflect("Looking for an ear…", []);
+    opened.getVideoTracks()[0].onended = () =>
+      stop("The camera was disconnected or switched off. Start it again.");
+    reflect("Looking for an ear…");
     await video.play();
     const devices = await navigator.mediaDevices.enumerateDevices();
-    $("#camera-switch").hidden = devices.filter(({ kind }) => kind === "videoinput").length < 2;
+    $("#camera-switch").hidden =
+      !stream || devices.filter(({ kind }) => kind === "videoinput").length < 2;
     follow(opened);
   } catch {
-    stop();
-    reflect("The camera could not be started. Allow it in the browser, or choose photos.", []);
+    if (own === stops)
+      stop("The camera could not be started. Allow it in the browser, or choose photos.");
   }
 }
 
 async function follow(own) {
+  let hadEar = false;
   while (stream === own) {
     try {
       if (!document.hidden) {
-        const { file, scale } = await capture(512);
-        const { ears } = await call("POST", "detect", [["photo", file]]);
-        const boxes = ears.map(({ box }) => box.map((pixels) => pixels / scale));
-        if (stream === own) reflect(advise(video, boxes), boxes);
+        const { advice, box } = await judge(await capture());
+        if (stream !== own) return;
+        reflect(
+          advice,
+          box?.map((pixels) => pixels / scale()),
+        );
+        if (hadEar && !box) scene.dispatchEvent(new Event("emptied"));
+        hadEar = !!box;
       }
     } catch (error) {
-      if (stream === own) reflect(error.message, []);
+      if (stream === own) reflect(error.message);
     }
     await new Promise((wake) => setTimeout(wake, 250));
   }
 }
 
-function reflect(advice, boxes) {
+function reflect(advice, box) {
   video.hidden = !stream;
   $("#idle").hidden = !!stream;
   $("#camera-switch").hidden ||= !stream;
@@ -71,14 +90,11 @@ function reflect(advice, boxes) {
   const overlay = $("#boxes");
   for (const part of [overlay, $("#advice")]) part.classList.toggle("good", !advice);
   overlay.setAttribute("viewBox", `0 0 ${video.videoWidth || 1} ${video.videoHeight || 1}`);
-  overlay.replaceChildren(
-    ...boxes.map((box) => {
-      const rectangle = document.createElementNS(overlay.namespaceURI, "rect");
-      ["x", "y", "width", "height"].forEach((name, at) => rectangle.setAttribute(name, box[at]));
-      rectangle.setAttribute("rx", 10);
-      return rectangle;
-    }),
-  );
+  overlay.replaceChildren();
+  if (!box) return;
+  const rectangle = overlay.appendChild(document.createElementNS(overlay.namespaceURI, "rect"));
+  ["x", "y", "width", "height"].forEach((name, at) => rectangle.setAttribute(name, box[at]));
+  rectangle.setAttribute("rx", 10);
 }
 
 $("#camera-toggle").onclick = () => (stream ? stop() : start());
@@ -86,3 +102,4 @@ $("#camera-switch").onclick = () => {
   facing = facing === "user" ? "environment" : "user";
   start();
 };
+addEventListener("pagehide", () => stop());

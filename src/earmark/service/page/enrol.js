@@ -1,86 +1,174 @@
 // Gather a person's photos, then enrol them together with their consent.
 
-import { call, subjectPath } from "./api.js";
+import { call, judge, lookUp, subjectPath } from "./api.js";
 import * as camera from "./camera.js";
-import { advise, earPicture } from "./quality.js";
-import { $, ask, attempt, count, element, notice, show } from "./ui.js";
+import * as consent from "./consent.js";
+import {
+  $,
+  ask,
+  attempt,
+  button,
+  count,
+  element,
+  enqueue,
+  hint,
+  notice,
+  show,
+  titled,
+} from "./ui.js";
 
 const MOST_PHOTOS = 16;
+const UPLOAD_SECONDS = 150;
 const view = $("#enrol");
-const shots = new Map(); // list item → file
+const form = $("fieldset", view);
+let shots = new Set(); // of {file, item, allowed}; each person gets a new set
+let taken = 0;
 
-async function add(file) {
-  if (shots.size >= MOST_PHOTOS) throw new Error(`Enrol up to ${MOST_PHOTOS} photos at a time.`);
-  const boxes = (await call("POST", "detect", [["photo", file]])).ears.map(({ box }) => box);
-  if (!boxes.length) throw new Error("No ear was found.");
-  const bitmap = await createImageBitmap(file).catch(() => null); // browsers read fewer formats
-  const advice = element("span", { className: "hint" }, advise(bitmap, boxes) ?? "Good");
-  const remove = element("button", { type: "button", className: "quiet" }, "Remove");
-  const picture = bitmap ? earPicture(bitmap, boxes[0]) : element("canvas", {});
-  const item = element("li", {}, picture, element("div", {}, file.name, advice), remove);
-  remove.onclick = () => {
-    shots.delete(item);
-    item.remove();
-    $("#capture").focus();
-  };
-  shots.set(item, file);
-  $("#shots").append(item);
+function clear() {
+  view.reset();
+  shots = new Set();
+  taken = 0;
+  $("#shots").replaceChildren();
+  show(view);
 }
 
-export const receive = (files) =>
-  attempt(view, async () => {
+function discard(shot) {
+  shots.delete(shot);
+  shot.item.remove();
+}
+
+async function add(file, own) {
+  if (own.size >= MOST_PHOTOS) throw new Error(`Enrol up to ${MOST_PHOTOS} photos at a time.`);
+  const { advice, side, crop } = await judge(file, true);
+  if (!crop) throw new Error(advice);
+  if (own !== shots) return;
+  const picture = element("img", { src: `data:image/jpeg;base64,${crop}`, alt: "" });
+  const verdict = hint(advice ?? `Good${side ? `: ${side} ear` : ""}`);
+  verdict.classList.toggle("warn", !!advice);
+  const shot = { file, allowed: [] };
+  const remove = () => (discard(shot), $("#capture").focus());
+  const removal = button("Remove", remove, {
+    className: "quiet",
+    ariaLabel: `Remove ${file.name}`,
+  });
+  shot.item = element("li", {}, picture, element("div", {}, file.name, verdict), removal);
+  shots.add(shot);
+  $("#shots").append(shot.item);
+  shot.item.scrollIntoView({ block: "nearest" });
+}
+
+export function receive(files) {
+  if (form.disabled)
+    return enqueue(view, () =>
+      $(".outcome", view).append(
+        notice("warn", "Not added", "Photos came while saving. Choose them again."),
+      ),
+    );
+  const own = shots;
+  enqueue(view, async () => {
     const refusals = [];
     for (const file of files) {
-      await add(file).catch((error) => refusals.push(notice("warn", file.name, error.message)));
+      await add(file, own).catch((error) =>
+        refusals.push(notice("warn", file.name, error.message)),
+      );
     }
-    show(view, ...refusals);
+    if (own === shots) show(view, ...refusals);
   });
-
-export const enter = () => show(view);
-
-// Two people can share a name, and their ears must not be merged unawares.
-async function mayUse(name) {
-  const known = await call("GET", subjectPath(name)).catch((error) => {
-    if (error.code !== "unknown_subject") throw error;
-  });
-  const detail = "Add these photos only if this is the same person. Otherwise use another name.";
-  return !known || ask(`${known.subject} is enrolled already`, detail, "Add photos");
 }
 
-// Null if the server refuses a photo and the operator does not insist.
-async function send(name, fields, allowed = []) {
-  const query = new URLSearchParams(allowed.map((reason) => ["allow", reason]));
-  try {
-    return [await call("POST", `${subjectPath(name)}/photos?${query}`, fields)].flat();
-  } catch (error) {
-    if (!error.reason) throw error;
-    const detail = `${error.photo}: ${error.message.replace(/, or use --allow \w+$/, ".")}`;
-    const insists = await ask("A photo was refused", detail, "Enrol anyway");
-    return insists ? send(name, fields, [...allowed, error.reason]) : null;
+export const enter = () => enqueue(view, consent.statement);
+
+// One person's photos and consent must never pass to the next.
+export const leave = clear;
+
+// Two people can share a name, and their ears must not be merged unawares. Null to stop.
+async function settle(typed) {
+  const known = await lookUp(typed);
+  if (!known) return { subject: typed, allowed: [] };
+  const choices = { same: ["Add photos", "primary"] };
+  if (known.subject !== typed) choices.other = ["Enrol as someone else"];
+  const detail = "Add these photos only if this is the same person. Otherwise use another name.";
+  const answer = await ask(`${titled(known)} is enrolled already`, detail, choices);
+  if (!answer) return null;
+  return answer === "same"
+    ? { subject: known.subject, allowed: [] }
+    : { subject: typed, allowed: ["spelling"] };
+}
+
+// Sends the photos that need no override together, then each other one with its own overrides.
+// Returns what was stored; if the operator stops, the rest are still in `own`.
+async function send({ subject, allowed }, own, fields) {
+  const enrolled = [];
+  while (own.size && own === shots) {
+    const plain = [...own].filter((shot) => !shot.allowed.length);
+    const group = plain.length ? plain : [[...own][0]];
+    const query = new URLSearchParams(
+      [...allowed, ...group[0].allowed].map((reason) => ["allow", reason]),
+    );
+    const photos = group.map(({ file }, place) => ["photo", file, `${place}`]);
+    try {
+      enrolled.push(
+        ...[
+          await call(
+            "POST",
+            `${subjectPath(subject)}/photos?${query}`,
+            [...photos, ...fields],
+            UPLOAD_SECONDS,
+          ),
+        ].flat(),
+      );
+      group.forEach(discard);
+    } catch (error) {
+      const shot = group[error.photo];
+      if (!error.reason || !shot || own !== shots) throw error;
+      const choices = { insist: ["Enrol it anyway"], omit: ["Leave it out", "primary"] };
+      const answer = await ask(`${shot.file.name} was refused`, error.message, choices);
+      if (!answer) break;
+      if (answer === "omit") discard(shot);
+      else shot.allowed.push(error.reason);
+    }
   }
+  return enrolled;
+}
+
+async function save(own) {
+  if (!own.size) return show(view, notice("warn", "No photo yet", "Take or choose one first."));
+  const fields = [
+    ["name", $("#display-name").value],
+    ["expires", $("#expires").value],
+  ].filter(([, value]) => value);
+  const person = await settle($("#name").value.trim());
+  if (!person) return;
+  fields.push(["consent", await consent.noteOf($("#statement").textContent)]);
+  for (const shot of own) shot.allowed = []; // an override was for the name that it was given under
+  const enrolled = await send(person, own, fields);
+  if (!enrolled.length)
+    return show(view, notice("warn", "Nobody was enrolled", "Take or choose other photos."));
+  const added = count(enrolled.filter((photo) => photo.added).length, "new photo");
+  const record = await lookUp(enrolled[0].subject).catch(() => null);
+  if (own === shots && !own.size) clear();
+  show(
+    view,
+    notice(
+      "good",
+      `Enrolled ${titled(record ?? enrolled[0])}`,
+      `With ${added}, and their consent. ${record?.advice ?? ""}`,
+    ),
+  );
 }
 
 $("#capture").onclick = async () => {
-  if (camera.isOn()) receive([(await camera.capture()).file]);
+  if (camera.isOn()) receive([await camera.capture(`Camera photo ${++taken}`)]);
   else show(view, notice("warn", "The camera is off", "Start it, or choose photos."));
 };
+$("#clear").onclick = () => (clear(), $("#name").focus());
 
-view.onsubmit = (event) => {
+view.onsubmit = async (event) => {
   event.preventDefault();
-  attempt(view, async () => {
-    const name = $("#name").value.trim();
-    if (!shots.size) return show(view, notice("warn", "No photo yet", "Take or choose one first."));
-    if (!(await mayUse(name))) return;
-    const operator = (await call("GET", "key")).name;
-    const statement = $(".check span", view).textContent;
-    const fields = [...shots.values()].map((file) => ["photo", file]);
-    fields.push(["consent", `Confirmed on the web page with the key ${operator}: ${statement}`]);
-    const enrolled = await send(name, fields);
-    if (!enrolled) return;
-    const added = count(enrolled.filter((photo) => photo.added).length, "new photo");
-    view.reset();
-    shots.clear();
-    $("#shots").replaceChildren();
-    show(view, notice("good", `Enrolled ${enrolled[0].subject}`, `With ${added}, and their consent.`));
-  });
+  const own = shots;
+  const focused = document.activeElement;
+  form.disabled = true; // what is on the screen is what gets stored
+  await attempt(view, form, () => own === shots && save(own), "Enrolling…");
+  form.disabled = false;
+  if (!view.hidden) focused.focus({ preventScroll: true });
 };

@@ -2,21 +2,26 @@
 
 import { call } from "./api.js";
 import * as camera from "./camera.js";
+import * as consent from "./consent.js";
 import * as enrol from "./enrol.js";
 import * as integrity from "./integrity.js";
 import * as people from "./people.js";
 import * as recognise from "./recognise.js";
-import { $, attempt } from "./ui.js";
+import { $, attempt, notice, problem, show } from "./ui.js";
 
+const KEY_CHECK_SECONDS = 10;
 const VIEWS = new Map(Object.entries({ recognise, enrol, people, integrity }));
+const form = $("#sign-in");
 let role = null;
 let current = null;
 
 function route() {
   const wanted = location.hash.slice(1);
   const name = role && (role === "admin" && VIEWS.has(wanted) ? wanted : "recognise");
+  current?.leave();
   current = VIEWS.get(name);
-  $("#sign-in").hidden = !!role;
+  document.body.dataset.role = role ?? "";
+  form.hidden = !!role;
   $("nav").hidden = $("#sign-out").hidden = !role;
   $("#desk").hidden = !current?.receive;
   if (!current?.receive) camera.stop();
@@ -25,8 +30,8 @@ function route() {
     link.hidden = "admin" in link.dataset && role !== "admin";
     link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   }
-  if (current) current.enter();
-  else $("#key").focus();
+  current?.enter?.();
+  $(current ? "main" : "#key").focus(); // or Tab would start at the form that the link names
   scrollTo(0, 0);
 }
 
@@ -34,31 +39,64 @@ async function signIn() {
   ({ role } = await call("GET", "key"));
   $("#key").value = "";
   route();
+  consent.statement().catch(() => {}); // the Enrol view asks again, and reports a failure
 }
 
-function signOut() {
-  sessionStorage.removeItem("key");
-  if (role) location.reload(); // so that no name or photo stays in the page
+function signOut(refused) {
+  if (!role) return sessionStorage.removeItem("key");
+  sessionStorage.clear();
+  if (refused) sessionStorage.setItem("refused", "yes");
+  location.reload(); // so that no name or photo stays in the page
 }
 
-$("#sign-in").onsubmit = (event) => {
+function explainRefusal() {
+  show(
+    form,
+    notice(
+      "warn",
+      "You were signed out",
+      "The key is no longer valid. It may have been revoked; ask for a new one.",
+    ),
+  );
+}
+
+// An idle tab must not go on showing people to a key that was revoked.
+const checkKey = () => role && !document.hidden && call("GET", "key").catch(() => {});
+
+form.onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.setItem("key", $("#key").value.trim());
-  attempt($("#sign-in"), signIn);
+  // Mail and word processors add quotes and invisible characters to what is copied.
+  const key = $("#key").value.replace(/[^\x20-\x7e]/gu, (letter) =>
+    /[\p{Cf}\p{Pi}\p{Pf}\s„‚]/u.test(letter) ? "" : "?",
+  );
+  sessionStorage.setItem("key", key.trim().replace(/^(["'`])(.*)\1$/, "$2"));
+  attempt(form, form, signIn);
 };
-$("#sign-out").onclick = signOut;
+$("#sign-out").onclick = () => signOut(false);
 $("#choose").onclick = () => $("#files").click();
 $("#files").onchange = ({ target }) => {
-  current.receive([...target.files]);
+  current.receive?.([...target.files]);
   target.value = "";
 };
-addEventListener("signed-out", signOut);
+addEventListener("key-refused", () => signOut(true));
 addEventListener("hashchange", route);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();
   current?.receive?.([...event.dataTransfer.files]);
 });
+document.addEventListener("visibilitychange", checkKey);
+setInterval(checkKey, 1000 * KEY_CHECK_SECONDS);
 
-if (sessionStorage.getItem("key")) signIn().catch(route);
-else route();
+if (sessionStorage.getItem("key")) {
+  signIn().catch((error) => {
+    route();
+    if (error.code !== "unauthorized") return show(form, problem(error));
+    sessionStorage.clear();
+    explainRefusal();
+  });
+} else {
+  route();
+  if (sessionStorage.getItem("refused")) explainRefusal();
+  sessionStorage.removeItem("refused");
+}

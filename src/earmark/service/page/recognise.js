@@ -1,45 +1,71 @@
 // Identify, or verify a name.
 
-import { call, subjectPath } from "./api.js";
+import { call, lookUp, subjectPath } from "./api.js";
 import * as camera from "./camera.js";
-import { $, attempt, notice, show } from "./ui.js";
+import { $, enqueue, notice, show, titled } from "./ui.js";
 
+const SHOWN_SECONDS = 15; // beside a live picture
 const view = $("#recognise");
+let decisions = []; // each visit gets a new list
 let fading;
 
-async function decide(file) {
-  const claim = $("#claim").value.trim();
-  const source = `${file.name}, ${new Date().toLocaleTimeString()}.`;
+async function decide(file, claim) {
   const path = claim ? `${subjectPath(claim)}/verify` : "identify";
   try {
-    const { subject, match } = await call("POST", path, [["photo", file]]);
-    if (claim ? match : subject !== null) return notice("good", `This is ${subject}`, source);
-    const advice = `Try another photo, or check who they are in another way. ${source}`;
-    return notice("warn", claim ? `Not confirmed as ${subject}` : "Not recognised", advice);
+    const { subject, match, side, similar } = await call("POST", path, [["photo", file]]);
+    const source = `${file.name}${side ? `, ${side} ear` : ""}, ${new Date().toLocaleTimeString()}.`;
+    if (claim ? match : subject !== null) {
+      const record = document.body.dataset.role === "admin" && (await lookUp(subject));
+      return notice("good", `This is ${titled(record || { subject })}`, source);
+    }
+    const advice = similar
+      ? `Did you mean ${similar[0]}?`
+      : "Try another photo, or check who they are in another way.";
+    return notice(
+      "warn",
+      claim ? `Not confirmed as ${subject}` : "Not recognised",
+      `${advice} ${source}`,
+    );
   } catch (error) {
     return notice("bad", "No decision", `${file.name}: ${error.message}`);
   }
 }
 
-export const receive = (files) =>
-  attempt(view, async () => {
-    const decisions = [];
-    enter();
+export function receive(files) {
+  if (view.ariaBusy !== "true") leave();
+  const [own, claim] = [decisions, $("#claim").value.trim()];
+  enqueue(view, async () => {
     for (const file of files) {
-      decisions.push(await decide(file));
-      show(view, ...decisions);
+      if (own !== decisions) return;
+      own.unshift(await decide(file, claim));
+      if (own === decisions) show(view, ...own);
     }
-    if (camera.isOn()) fading = setTimeout(enter, 15_000);
+    clearTimeout(fading);
+    if (camera.isOn()) fading = setTimeout(forget, 1000 * SHOWN_SECONDS);
   });
+}
 
 // The last person's name must not stand beside the next person.
-export function enter() {
+function forget() {
   clearTimeout(fading);
+  if (view.ariaBusy === "true") show(view);
+  else leave();
+}
+
+export function leave() {
+  clearTimeout(fading);
+  decisions = [];
   show(view);
 }
 
+camera.scene.addEventListener("started", leave);
+camera.scene.addEventListener("emptied", () => {
+  for (const named of decisions) named.className = named.className.replace("good", "past");
+});
+$("#claim").oninput = forget;
+
 view.onsubmit = async (event) => {
   event.preventDefault();
-  if (camera.isOn()) receive([(await camera.capture()).file]);
+  if (camera.isOn()) receive([await camera.capture()]);
   else $("#files").click();
 };
