@@ -93,6 +93,11 @@ def clinic(tmp_path, stand_in, monkeypatch):
         yield gallery
 
 
+@pytest.fixture
+def quick_passphrases(monkeypatch):
+    monkeypatch.setattr("earmark.gallery.log.backup.SCRYPT_COST", 2**4)
+
+
 @pytest.fixture(scope="session")
 def anvil_url():
     with start_anvil() as url:

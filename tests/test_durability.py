@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from clinics import everything, writes
 from support import database, files_below, put_back, random_templates, reopened, sql
 
 from earmark import Gallery, GalleryError
@@ -79,9 +80,9 @@ def survives(step, fault, action):
     return {0: None, 7: True, 1: False, -signal.SIGKILL: False}[status]
 
 
-def at_every_step(fault, action, check, *folders):
+def at_every_step(fault, action, check, *folders, stride=1):
     start = files_below(*folders)
-    for step in itertools.count():
+    for step in itertools.count(0, stride):
         for path in files_below(*folders):
             path.unlink()
         put_back(start)
@@ -117,6 +118,33 @@ def test_a_write_is_all_or_nothing(small, home, fault, write):
             assert not any(sealed in file for file in files_below(small.location, home).values())
 
     at_every_step(fault, lambda: WRITES[write](reopened(small)), check, small.location, home)
+
+
+@pytest.mark.parametrize(
+    "write", ["enrol", "update", "rename", "merge", "erase a photo", "upgrade", "delete crops"]
+)
+def test_a_write_of_records_and_details_is_all_or_nothing(clinic, home, versions, write):
+    """Crashes and full disks take turns, at every third moment; the test above has them all."""
+    start, before, action = (
+        files_below(clinic.location, home),
+        everything(clinic),
+        writes(versions[1])[write],
+    )
+    action(other := reopened(clinic))
+    after = everything(other)
+    put_back(start)
+    turns = itertools.cycle([crash, full_disk])
+    fault = [crash]
+
+    def check(acknowledged):
+        gallery = reopened(clinic)
+        assert gallery.audit()
+        assert everything(gallery) in ([after] if acknowledged else [before, after])
+        assert gallery.audit() and not gallery.repairs()
+        fault[0] = next(turns)
+
+    folders = clinic.location, home
+    at_every_step(lambda: fault[0](), lambda: action(reopened(clinic)), check, *folders, stride=3)
 
 
 @faults

@@ -2,18 +2,22 @@
 
 import itertools
 import secrets
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
-from attacks import ON_EITHER_COPY, ON_THE_INDEX
-from servers import funded_key, serving, start_postgres
-from support import eventually, random_templates, run, upload
+from attacks import ON_EITHER_COPY, ON_THE_DETAILS, ON_THE_INDEX
+from clinics import everything, filled, named, writes
+from servers import funded_key, serving, start_pgbouncer, start_postgres
+from support import ROOT, eventually, random_templates, run, sql, upload
 
-from earmark import Gallery, GalleryError, IntegrityError
+from earmark import Enrolment, Gallery, GalleryError, IntegrityError
+from earmark.gallery.storage.postgres import PostgresStore
 
+pytestmark = pytest.mark.usefixtures("quick_passphrases")
 PROBES = random_templates(24)
 # The attacks on SQLite, in this dialect.
 SPELLINGS = {
@@ -24,6 +28,8 @@ SPELLINGS = {
     """replace(content, '"spread"', '"level"')""": "content || 'x'",
 }
 SKIP = "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'"
+KEEP = "DROP TABLE IF EXISTS e, p; SELECT * INTO e FROM events; SELECT * INTO p FROM parts"
+PUT_BACK = "TRUNCATE events, parts; INSERT INTO events TABLE e; INSERT INTO parts TABLE p"
 ATTACKS = [
     *(
         attack
@@ -60,6 +66,12 @@ def first(server, name, weightless):
         yield gallery
 
 
+def spelt(attack):
+    for old, new in SPELLINGS.items():
+        attack = attack.replace(old, new)
+    return attack
+
+
 def join(gallery, address, folder):
     gallery.backup(file := folder / secrets.token_hex(4), "passphrase")
     return Gallery.restore(file, "passphrase", address, home=folder / "second")
@@ -74,14 +86,135 @@ def second(first, server, name, tmp_path):
 @pytest.mark.parametrize("attack", ATTACKS)
 def test_altered_rows_change_no_answer(first, server, name, attack):
     expected = first.search(PROBES)
-    for old, new in SPELLINGS.items():
-        attack = attack.replace(old, new)
-    server.sql(name, attack)
+    server.sql(name, spelt(attack))
     with Gallery.open(server.address(name)) as gallery:
         assert not gallery.audit()
         assert gallery.search(PROBES) == expected
         assert gallery.erase("p0").templates == 3
         assert gallery.audit(repair=True) and first.audit() and first.people == 7
+
+
+def test_altered_grids_and_crops_change_no_answer(server, name, stand_in):
+    with filled(Gallery.create(server.address(name), model=stand_in)) as gallery:
+        expected = everything(gallery)
+        for attack in ON_THE_DETAILS:
+            server.sql(name, spelt(attack))
+            assert not gallery.audit() and everything(gallery) == expected
+            assert gallery.audit(repair=True) and gallery.audit()
+
+
+def test_every_kind_of_write_behind_pgbouncer(server, name, versions, stand_in, tmp_path):
+    """Beside another application's tables, which have the same names."""
+    theirs = "SELECT * FROM public.events, public.parts"
+    server.sql(
+        name, "CREATE TABLE public.events AS SELECT 1 a; CREATE TABLE public.parts AS SELECT 2"
+    )
+    with ExitStack() as stack:
+        address = stack.enter_context(start_pgbouncer(server))(name)
+        first = stack.enter_context(filled(Gallery.create(address, model=stand_in)))
+        second = stack.enter_context(join(first, address, tmp_path))
+        for kind, write in writes(versions[1]).items():
+            server.sql(name, KEEP)
+            write(first)
+            if kind == "rekey":
+                join(first, address, tmp_path).close()
+            expected = everything(first)
+            assert everything(second) == expected and second.audit()
+            repairs = len(second.repairs())
+            server.sql(
+                name,
+                PUT_BACK,
+            )
+            assert everything(second) == expected and len(second.repairs()) == repairs + 1
+        assert not first.repairs()
+
+        def enrol(number):
+            return (first, second)[number % 2].enroll_many(
+                [(f"n{number}", b"x%d/0" % (number // 2))]
+            )
+
+        with ThreadPoolExecutor(4) as pool:
+            added = [own for [own] in pool.map(enrol, range(12)) if isinstance(own, Enrolment)]
+        assert len(added) == 6 and first.audit() and second.audit()
+    assert server.sql(name, theirs) == [(1, 2)]
+    assert server.sql(name, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'") == [(2,)]
+
+
+def test_a_role_that_owns_only_a_ready_made_schema(server, name, stand_in):
+    server.sql(name, f"CREATE ROLE {name} LOGIN; CREATE SCHEMA earmark AUTHORIZATION {name}")
+    with filled(
+        Gallery.create(server.address(name).replace("tester", name), model=stand_in)
+    ) as own:
+        server.sql(name, "ALTER TABLE events DROP CONSTRAINT events_pkey")
+        own.rekey()
+        assert named(own, "p1") == "p1" and own.audit() and own.health()
+        server.sql(name, f"REVOKE INSERT ON events FROM {name}")
+        assert named(own, "p1") == "p1" and not own.health() and not own.audit()
+
+
+def test_a_repair_drops_nothing_that_earmark_did_not_make(first, server, name):
+    server.sql(name, "CREATE VIEW public.report AS SELECT count(*) FROM events")
+    server.sql(name, "DROP TABLE details; CREATE TABLE details AS SELECT 'theirs' AS note")
+    assert first.audit(repair=True).repaired and first.audit()
+    [(kept,)] = server.sql(name, "SELECT tablename FROM pg_tables WHERE tablename ~ 'details_set'")
+    assert server.sql(name, f"SELECT * FROM {kept}, public.report") == [("theirs", 25)]
+
+
+def test_a_machine_does_not_overwrite_a_fork_in_a_shared_database(first, second, server, name):
+    server.sql(name, KEEP)
+    first.erase("p0")
+    server.sql(name, PUT_BACK)
+    second.erase("p1")
+    with pytest.raises(IntegrityError, match="another history"):
+        first.subjects()
+    assert "p1" not in second.subjects() and not second.repairs()
+
+
+def test_a_connection_lost_at_any_statement_leaves_a_write_whole_or_undone(
+    server, name, versions, stand_in, monkeypatch
+):
+    real, countdown, undone = PostgresStore._connected, [-1], 0
+
+    def cut(store):
+        connection = real(store)
+        countdown[0] -= 1
+        if countdown[0] == 0:
+            server.sql(name, f"SELECT pg_terminate_backend({connection.info.backend_pid}, 5000)")
+        return connection
+
+    monkeypatch.setattr(PostgresStore, "_connected", cut)
+    with filled(Gallery.create(server.address(name), model=stand_in)) as gallery:
+        for write in writes(versions[1]).values():
+            before, size = everything(gallery), gallery.checkpoint.size
+            for statement in itertools.count(7, 5):
+                countdown[0] = statement
+                with suppress(GalleryError):
+                    write(gallery)
+                countdown[0] = -1
+                if gallery.checkpoint.size > size:
+                    break
+                assert everything(gallery) == before
+                undone += 1
+            assert gallery.audit() and not gallery.repairs()
+    assert undone > 9
+
+
+def test_a_format_1_database_is_migrated(server, name, tmp_path):
+    shutil.unpack_archive(ROOT / "tests/data/format-1.zip", tmp_path)
+    server.sql(
+        name,
+        """CREATE SCHEMA earmark;
+        CREATE TABLE events (
+            position bigint PRIMARY KEY, leaf bytea NOT NULL, sealed bytea NOT NULL);
+        CREATE TABLE parts (name text PRIMARY KEY, content bytea NOT NULL)""",
+    )
+    for table in ("events", "parts"):
+        for row in sql(tmp_path / "gallery/events.sqlite", f"SELECT * FROM {table}"):
+            values = (f"'\\x{own.hex()}'" if isinstance(own, bytes) else repr(own) for own in row)
+            server.sql(name, f"INSERT INTO {table} VALUES ({', '.join(values)})")
+    with Gallery.attach(server.address(name)) as gallery:
+        assert gallery.subjects() == {"Zoë": 2, "李": 1} and not gallery.repairs()
+        assert gallery.rename("Zoë", "Zoe").subject == "Zoe" and gallery.audit()
 
 
 def test_two_machines_write_at_once(first, second):
@@ -100,16 +233,10 @@ def test_two_machines_write_at_once(first, second):
 def test_the_contract_exposes_a_database_that_hides_a_write(first, server, name, anvil, tmp_path):
     first.chain.deploy(anvil.url, key=funded_key(anvil))
     with join(first, server.address(name), tmp_path) as second:
-        server.sql(
-            name, "CREATE TABLE old_events AS TABLE events; CREATE TABLE old_parts AS TABLE parts"
-        )
+        server.sql(name, KEEP)
         first.erase("p0")
         first.close()
-        server.sql(
-            name,
-            "TRUNCATE events, parts; INSERT INTO events TABLE old_events; "
-            "INSERT INTO parts TABLE old_parts",
-        )
+        server.sql(name, PUT_BACK)
         with pytest.raises(IntegrityError, match="the chain has 26 events"):
             second.erase("p1")
         assert first.people == 7  # which repairs the database from the replica that has the write

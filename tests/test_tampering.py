@@ -2,16 +2,20 @@
 
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from attacks import ON_EITHER_COPY, ON_THE_INDEX
+from attacks import ON_EITHER_COPY, ON_THE_DETAILS, ON_THE_INDEX
+from clinics import everything, named, writes
 from support import copies, database, files_below, put_back, random_templates, reopened, sql
 
 from earmark import Gallery, IntegrityError
 from earmark.gallery.storage.sqlite import SqliteStore
 
 PROBES = random_templates(24)
+TABLES = {"events": "?, ?, ?", "details": "?, ?"}
 
 
 @pytest.fixture
@@ -202,3 +206,36 @@ def test_an_open_gallery_notices_everything_rolled_back(small, home):
     put_back(before)
     with pytest.raises(IntegrityError):
         small.subjects()
+
+
+@pytest.mark.parametrize("attack", ON_THE_DETAILS)
+@pytest.mark.parametrize("copy", [0, 1])
+def test_a_changed_grid_or_crop_is_named_and_repaired(clinic, copy, attack, monkeypatch):
+    monkeypatch.setattr(SqliteStore, "stamp", lambda store: "unchanged")
+    expected = everything(clinic)
+    sql(copies(clinic)[copy], attack)
+    assert {damage.copy for damage in clinic.audit().damage} == {("store", "replica")[copy]}
+    assert everything(clinic) == expected and clinic.audit(repair=True) and clinic.audit()
+
+
+def test_a_grid_lost_from_both_copies_is_not_passed_over(clinic, monkeypatch):
+    monkeypatch.setattr(SqliteStore, "stamp", lambda store: "unchanged")
+    assert named(clinic, "p1") == "p1"
+    for copy in copies(clinic):
+        sql(copy, "DELETE FROM details WHERE number = 8")
+    with pytest.raises(IntegrityError, match="grid of event 4"):
+        named(clinic, "p1")
+
+
+def test_no_kind_of_write_can_be_undone_or_its_rows_put_back(clinic, versions):
+    for write in writes(versions[1]).values():
+        before = database(clinic).read_bytes()
+        old = {table: sql(database(clinic), f"SELECT * FROM {table}") for table in TABLES}
+        write(clinic)
+        expected = everything(clinic)
+        database(clinic).write_bytes(before)
+        assert everything(reopened(clinic)) == expected
+        with closing(sqlite3.connect(database(clinic))) as connection, connection:
+            for table, values in TABLES.items():
+                connection.executemany(f"REPLACE INTO {table} VALUES ({values})", old[table])
+        assert everything(reopened(clinic)) == expected and clinic.audit()

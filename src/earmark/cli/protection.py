@@ -48,7 +48,7 @@ def audit(
         complain(f"not checked against the chain: {found.chain}")
         terminal.status = Status.BAD_INPUT
     if found.fault:
-        complain(f"writes will fail: {found.fault}")
+        complain(f"the gallery cannot be kept up to date: {found.fault}")
         terminal.status = Status.BAD_INPUT
     if not found.intact:
         then = "Put that right, then" if found.fault else "To mend it,"

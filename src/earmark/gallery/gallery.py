@@ -407,7 +407,7 @@ class Gallery:
     def health(self) -> Health:
         """Whether a write would succeed. It is cheap, and reads little."""
         self._read(lambda view: None)
-        return Health(self._log.fault or self._log.replication.write_fault())
+        return Health(self._log.fault or self._log.replication.fault())
 
     def audit(self, *, repair: bool = False) -> Audit:
         """Read both copies in full, and ask the chain. Changes nothing unless `repair`."""

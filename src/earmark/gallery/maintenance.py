@@ -26,7 +26,7 @@ def audit(log: EventLog, chain: Chain, *, repair: bool) -> Audit:
     with log.locked(reading=True) as replication:
         with suppress(GalleryError, OSError):  # which the audit then reports
             replication.follow()
-        found, fault = replication.audit(), replication.write_fault()
+        found, fault = replication.audit(), replication.fault()
         if anchoring and head:
             anchoring.standing_of(found.history.leaves, found.history.tree, head)
         if repair and (found.to_rewrite or log.trust.keys.rekeying):

@@ -23,7 +23,7 @@ from earmark.ledger.events import Policy, later_format
 from earmark.ledger.merkle import Frontier
 from earmark.subjects import loose_key
 
-SEGMENT_PEOPLE = 4096
+SEGMENT_PEOPLE = 4096  # and as many rows, which is about 1 MB
 # Raise it when the layout or `loose_key` changes. An earlier index is then made anew from the log.
 VERSION = 2
 _MANIFEST = "index"
@@ -204,7 +204,7 @@ def _listing(segment: Segment, sealed: bytes) -> Listing:
 
 def _split(number: int, segment: Segment) -> Iterator[tuple[int, Segment]]:
     hashes = segment.people["hash"]
-    if len(segment) <= SEGMENT_PEOPLE or (hashes == hashes[0]).all():
+    if max(len(segment), len(segment.rows)) <= SEGMENT_PEOPLE or (hashes == hashes[0]).all():
         yield number, segment
         return
     bits = (hashes >> (number.bit_length() - 1)) & 1

@@ -21,6 +21,7 @@ from earmark.ledger.checkpoint import Checkpoint
 from earmark.ledger.merkle import Frontier
 
 MIN_PASSPHRASE = 8
+SCRYPT_COST = 2**17
 _KEYS = "keys"
 _SALT_BYTES = 16
 
@@ -79,4 +80,4 @@ class Backup:
 def _wrapper(passphrase: str, salt: bytes) -> Sealer:
     # Systems differ in how they spell accents, and a backup travels between them.
     typed = unicodedata.normalize("NFKC", passphrase).encode(errors="surrogateescape")
-    return Sealer("earmark/backup", [Scrypt(salt, 32, n=2**17, r=8, p=1).derive(typed)])
+    return Sealer("earmark/backup", [Scrypt(salt, 32, n=SCRYPT_COST, r=8, p=1).derive(typed)])

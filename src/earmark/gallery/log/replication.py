@@ -30,6 +30,7 @@ class Replication:
         self.tree = Frontier()  # the latest that was verified; it may not be committed yet
         self.barred: OSError | None = None  # why the lock could not be taken
         self._next_rekey = 0.0
+        self._rekey_fault: str | None = None
 
     def stamps(self) -> list[str]:
         return [self.store.stamp(), self.trust.replica.stamp()]
@@ -61,7 +62,8 @@ class Replication:
             try:
                 self.repair()
             except (GalleryError, OSError) as error:
-                logger.warning("A rekey is unfinished, so the old key is still kept: %s", error)
+                self._rekey_fault = f"a rekey cannot finish, so the old key is still kept: {error}"
+                logger.warning("The gallery works, but %s", self._rekey_fault)
             self.follow()
 
     def follow(self) -> None:
@@ -125,12 +127,14 @@ class Replication:
         added = plan(View(self.store, self.trust.keys.sealer, self.tree))
         self.repair(replace(found, history=found.history.extended(added)))
 
-    def write_fault(self) -> str | None:
+    def fault(self) -> str | None:
+        """What somebody has to put right before every write succeeds."""
         faults = (
             self.store.write_fault(),
             self.trust.replica.write_fault(),
             write_fault(self.trust.folder / "lock"),
             str(self.barred or ""),
+            self._rekey_fault if self.trust.keys.rekeying else None,
         )
         return next(filter(None, faults), None)
 

@@ -61,7 +61,9 @@ def roll_back_to(
         f"Rolled back to the backup's {size:,} events. Later events given up: {reached - size:,}."
     ]
     if since.changed:
-        notes.append(f"Enrolments and corrections were lost for: {_listed(since.changed)}.")
+        notes.append(
+            f"Check these people, who were enrolled or changed later: {_listed(since.changed)}."
+        )
     if erasures := sum(isinstance(event, Erase) for event in events):
         notes.append(f"Erasures that were made again: {erasures:,}.")
     if revoked := [key["name"] for key in history.policy.api_keys if key not in api_keys]:
