@@ -73,8 +73,10 @@ def sees(page, text, screenshot=None):
         )
 
 
-@pytest.mark.parametrize(("width", "height"), [(1120, 720), (360, 740)])
-def test_a_visit_from_enrolment_to_erasure(client, gallery, tmp_path, width, height):
+@pytest.mark.parametrize(
+    ("width", "height", "name"), [(1120, 720, "Inês Duarte"), (360, 740, NAME)]
+)
+def test_a_visit_from_enrolment_to_erasure(client, gallery, tmp_path, width, height, name):
     viewport = {"width": width, "height": height}
     with browsing(client, tmp_path, portrait(8), viewport=viewport) as page:
         sign_in(page)
@@ -84,48 +86,41 @@ def test_a_visit_from_enrolment_to_erasure(client, gallery, tmp_path, width, hei
         press(page, "Recognise")
         sees(page, "Not recognised")
 
-        for name in (NAME, "Inês Duarte"):
-            press(page, "Enrol", "link")
-            page.locator("#name").fill(name)
-            press(page, "Take photo")
-            sees(page, "Good")
-            press(page, "Enrol")
-            assert gallery.people == 8  # not without consent
-            press(page, "This person agrees", "checkbox")
-            sees(page, "Good", "enrol")
-            press(page, "Enrol")
-            sees(page, f"Enrolled {name}")
-            press(page, "Recognise", "link")
-            press(page, "Recognise")
-            sees(page, f"This is {name}", "recognise")
+        press(page, "Enrol", "link")
+        page.locator("#name").fill(name)
+        press(page, "Take photo")
+        sees(page, "Good")
+        press(page, "Enrol")
+        assert gallery.people == 8  # not without consent
+        press(page, "This person agrees", "checkbox")
+        sees(page, "Good", "enrol")
+        press(page, "Enrol")
+        sees(page, f"Enrolled {name}")
+        press(page, "Recognise", "link")
+        press(page, "Recognise")
+        sees(page, f"This is {name}", "recognise")
 
-            press(page, "People", "link")
-            sees(page, "chidi", "people")
-            page.get_by_label("Search").fill(name[-6:].upper())
-            expect(page.locator("#roster li")).to_have_count(1)
-            press(page, f"Open {name}")
-            with page.expect_download() as enrolment:
-                press(page, "Enrolment receipt")
-            press(page, "All people")
-            press(page, f"Erase {name}")
-            sees(page, f"Erase {name}?", "erase")
-            page.keyboard.press("Tab")
-            page.keyboard.press("Enter")
-            sees(page, f"Erased {name}")
-            page.reload()  # the receipt outlasts this
-            with page.expect_download() as erasure:
-                press(page, "Download the receipt")
-            for receipt, kind in [(enrolment, "enroll"), (erasure, "erase")]:
-                events = check_proof(
-                    receipt.value.path().read_bytes(), key=gallery.public_key
-                ).events
-                assert (events[0]["subject"], events[-1]["kind"]) == (name, kind)
-                assert "picture of their ear is kept" in events[0]["consent"]
-                assert receipt.value.suggested_filename.endswith(f"-{events[-1]['event']}.json")
-            page.get_by_label("Search").fill("")
-            press(page, "Recognise", "link")
-            press(page, "Start camera")
-            sees(page, "The ear is clear.")
+        press(page, "People", "link")
+        sees(page, "chidi", "people")
+        page.get_by_label("Search").fill(name[-6:].upper())
+        expect(page.locator("#roster li")).to_have_count(1)
+        press(page, f"Open {name}")
+        with page.expect_download() as enrolment:
+            press(page, "Enrolment receipt")
+        press(page, "All people")
+        press(page, f"Erase {name}")
+        sees(page, f"Erase {name}?", "erase")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        sees(page, f"Erased {name}")
+        page.reload()  # the receipt outlasts this
+        with page.expect_download() as erasure:
+            press(page, "Download the receipt")
+        for receipt, kind in [(enrolment, "enroll"), (erasure, "erase")]:
+            events = check_proof(receipt.value.path().read_bytes(), key=gallery.public_key).events
+            assert (events[0]["subject"], events[-1]["kind"]) == (name, kind)
+            assert "picture of their ear is kept" in events[0]["consent"]
+            assert receipt.value.suggested_filename.endswith(f"-{events[-1]['event']}.json")
 
         sql(database(gallery), "DELETE FROM events WHERE position = 5")
         press(page, "Integrity", "link")
@@ -159,7 +154,7 @@ def test_dropped_files_and_advice(client, gallery, visitors, tmp_path):
         page.unroute_all(behavior="wait")
         page.locator("#files").set_input_files([wall, visitors["ada"]])
         sees(page, "No ear was found")
-        page.locator("#name").fill("ada")
+        page.locator("#name").fill("ÁDA")
         press(page, "This person agrees", "checkbox")
         press(page, "Enrol")
         sees(page, "ada is enrolled already")

@@ -164,6 +164,11 @@ def test_a_raw_file_is_never_read_as_its_thumbnail(content):
         load_photo(content)
 
 
+def test_a_raw_file_that_pillow_has_opened_is_refused_too():
+    with pytest.raises(PhotoError, match="raw file"):
+        load_photo(Image.open(io.BytesIO(saved(EAR, "TIFF", tiffinfo={50706: b"\1\4\0\0"}))))
+
+
 def test_a_tiff_that_begins_with_its_thumbnail():
     pages = {"save_all": True, "append_images": [EAR.copy()], "tiffinfo": {254: 1}}
     assert distance(saved(EAR.reduce(4), "TIFF", **pages)) == 0

@@ -1,6 +1,7 @@
 """Which files are photos, and the decoder for each."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -39,13 +40,29 @@ def open_image(file: IO[bytes]) -> ImageFile.ImageFile:
         return open_jpeg(counted)
     if start.startswith(b"\x89PNG"):  # loading every other decoder takes longer than a photo
         return Image.open(counted, formats=("PNG",))
-    if _RAW_START.match(start) or _is_raw_tiff(file, start):
+    if _RAW_START.match(start):
         raise RawFileError(_RAW)
+    if start[:4] in (b"II*\0", b"MM\0*"):  # asked first, as Pillow cannot open every raw file
+        tags = TiffImagePlugin.ImageFileDirectory_v2(start[:8])
+        file.seek(tags.next)
+        tags.load(file)
+        check_not_raw(tags)
     image = Image.open(file, formats=_formats())
     if image.format == "TIFF" and _is_thumbnail(image):
         with suppress(EOFError):
             image.seek(1)
     return image
+
+
+def check_not_raw(tags: Mapping[int, object]) -> None:
+    """Most raw files are TIFFs, with a preview first and the sensor's data in a subdirectory."""
+    tag = ExifTags.Base
+    if (
+        tag.DNGVersion in tags
+        or tags.get(tag.PhotometricInterpretation) in _SENSOR_DATA
+        or (tag.SubIFDs in tags and tags.get(tag.NewSubfileType) == 1)
+    ):
+        raise RawFileError(_RAW)
 
 
 def is_raw_name(path: Path) -> bool:
@@ -75,20 +92,6 @@ def _formats() -> tuple[str, ...]:
     register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     pylibjxl.register_pillow()
     return tuple(name for name in Image.ID if name not in _NOT_PHOTOS)
-
-
-def _is_raw_tiff(file: IO[bytes], start: bytes) -> bool:
-    """Most raw files are TIFFs, with a preview first and the sensor's data in a subdirectory."""
-    if start[:4] not in (b"II*\0", b"MM\0*"):
-        return False
-    tags, tag = TiffImagePlugin.ImageFileDirectory_v2(start[:8]), ExifTags.Base
-    file.seek(tags.next)
-    tags.load(file)
-    return (
-        tag.DNGVersion in tags
-        or tags.get(tag.PhotometricInterpretation) in _SENSOR_DATA
-        or (tag.SubIFDs in tags and tags.get(tag.NewSubfileType) == 1)
-    )
 
 
 def _is_thumbnail(image: Image.Image) -> bool:

@@ -46,6 +46,8 @@ def decoding_bytes(image: Image.Image, file_length: int) -> int:
     pixels, kind = image.width * image.height, image.format or ""
     if kind == "HEIF" and image.mode == "RGB" and image.info.get("bit_depth") == 8:
         return (8 if image.info.get("chroma") == 420 else 10) * pixels + 2 * file_length
+    if kind == "JXL" and image.mode == "RGB":
+        return 16 * pixels + 2 * file_length
     needed = _PEAK_BYTES.get(kind, _OTHER_PEAK_BYTES) * pixels
     if kind in _READ_WHOLE:
         return needed + 2 * file_length

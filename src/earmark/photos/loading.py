@@ -10,7 +10,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from earmark.errors import InputError, PhotoError
 from earmark.photos import jpeg, limits
-from earmark.photos.formats import open_image
+from earmark.photos.formats import check_not_raw, open_image
 from earmark.photos.pixels import from_array, to_srgb
 from earmark.photos.sources import PhotoSource, describe, open_source
 
@@ -48,6 +48,7 @@ def load_photo(source: PhotoSource, *, shortest_side: int | None = None) -> Phot
         if isinstance(source, Image.Image):
             most = limits.MAX_JPEG_PIXELS if source.format == "JPEG" else limits.MAX_PIXELS
             limits.check_shape(source.size, most)
+            check_not_raw(getattr(source, "tag_v2", {}))
             return _upright(name, source, shortest_side, source.size)
         return _decode(name, source, shortest_side, mend=True)
     except MemoryError:
