@@ -28,6 +28,7 @@ class StandIn(Model):
     def version(cls, number: int) -> "StandIn":
         bundle = Model.load().bundle
         bare = {"embedder": b"", "detector": None, "trained_on": [], "validated_on": []}
+        bare["calibration"] = replace(bundle.calibration, level=0.05, spread=0.1)
         return cls(replace(bundle, card=str(number), dimensions=384 - 128 * number, **bare).pack())
 
     def try_ears(self, photos: Iterable[Any], **options: Any) -> Iterator[Ear | PhotoError]:
@@ -38,7 +39,8 @@ class StandIn(Model):
                 yield NoEarError(name.decode(), "no ear was found")
                 continue
             side = ("left", "right")[int(number) % 2]
-            vector = self._noise(person + side.encode()) + 0.4 * self._noise(name)
+            ear = self._noise(person) + 0.6 * self._noise(person + side.encode())
+            vector = ear + 0.4 * self._noise(name)
             row = quantise(vector[None])[0]
             yield _Ear(name, Template(row, _grid_for(row), side))
 

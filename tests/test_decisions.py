@@ -31,6 +31,42 @@ def test_one_ear_under_two_names_in_one_write(empty, people):
     assert "matches ada" in str(outcomes[2]) and empty.subjects() == {"ada": 2, "bao": 1}
 
 
+def test_another_persons_ear_is_refused_under_a_name_but_not_their_other_one(clinic):
+    clinic.enroll("ada", b"ada/0")
+    with pytest.raises(earmark.RefusedError, match="--allow mismatch"):
+        clinic.enroll("ada", [b"stranger/0", b"stranger/2"])  # which cannot vouch for each other
+    assert clinic.enroll("ada", b"ada/1")[0].side == "right"
+    assert clinic.enroll("ada", b"stranger/0", allow="mismatch")[0].added
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_misfiled_photo_is_blamed_and_not_its_owner(clinic, place):
+    offers = [("ada", b"ada/0"), ("ada", b"ada/2"), ("bao", b"bao/2")]
+    offers.insert(place, ("ada", b"bao/0"))
+    assert clinic.enroll_many(offers)[place].reason == "mismatch"
+    assert clinic.subjects(containing="a") == {"ada": 2, "bao": 1}
+
+
+def test_of_two_peoples_photos_in_equal_numbers_none_is_trusted(clinic):
+    outcomes = clinic.enroll_many([("ada", b"ada/0"), ("ada", b"bao/0")])
+    assert all("different people" in str(outcome) for outcome in outcomes) and clinic.people == 8
+
+
+def test_an_ear_that_would_be_named_is_a_duplicate(clinic):
+    clinic.set_rates(identify=0.2)
+    for photo in (b"p1/4", *(b"stranger %d/0" % number for number in range(6))):
+        named = clinic.identify(photo).subject
+        [outcome] = clinic.enroll_many([(photo.decode(), photo)])
+        assert isinstance(outcome, earmark.RefusedError) == bool(named)
+
+
+def test_a_frame_with_no_ear_does_not_fail_a_fused_probe(gallery, visitors):
+    blank = Image.new("RGB", (200, 200))
+    assert gallery.identify([blank, visitors["ada"]]).subject == "ada"
+    with pytest.raises(earmark.NoEarError):
+        gallery.verify("ada", [blank, blank])
+
+
 def test_refusals_through_the_command_and_http(client, people):
     photo = people / "ada/0.png"
     refused = run("enroll", "eve", photo, "--json")

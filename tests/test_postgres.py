@@ -8,9 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import httpx
+import psycopg
 import pytest
 from attacks import ON_EITHER_COPY, ON_THE_DETAILS, ON_THE_INDEX
 from clinics import everything, filled, named, writes
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import rule, run_state_machine_as_test
+from machine import GalleryMachine
 from servers import funded_key, serving, start_pgbouncer, start_postgres
 from support import ROOT, eventually, random_templates, run, sql, upload
 
@@ -197,6 +202,32 @@ def test_a_connection_lost_at_any_statement_leaves_a_write_whole_or_undone(
                 undone += 1
             assert gallery.audit() and not gallery.repairs()
     assert undone > 9
+
+
+def test_the_gallery_behaves_as_a_dictionary(
+    server, name, versions, stand_in, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setattr("earmark.gallery.index.index.SEGMENT_PEOPLE", 3)
+    monkeypatch.setattr(GalleryMachine, "versions", versions, raising=False)
+
+    class Machine(GalleryMachine):
+        def __init__(self):
+            server.sql(name, "DROP SCHEMA IF EXISTS earmark CASCADE")
+            super().__init__(server.address(name), tmp_path_factory.mktemp("machine"))
+            server.sql(name, KEEP)
+
+        @rule(
+            attack=st.sampled_from([*[PUT_BACK] * 9, *ATTACKS[:8], *ON_THE_INDEX, *ON_THE_DETAILS])
+        )
+        def attack(self, attack):
+            with suppress(psycopg.Error):  # an earlier attack took what this one needs
+                server.sql(name, spelt(attack))
+
+        def used(self):
+            super().used()
+            assert self.gallery.audit(repair=True)
+
+    run_state_machine_as_test(Machine, settings=settings(max_examples=3, stateful_step_count=25))
 
 
 def test_a_format_1_database_is_migrated(server, name, tmp_path):

@@ -67,7 +67,7 @@ def test_a_list_gives_each_person_their_own_fields(clinic):
 def test_each_side_is_a_row_of_its_own_and_each_photo_has_its_grid(clinic):
     for number in (4, 5):
         found = clinic.identify(b"p2/%d" % number, top=20)
-        assert found.subject == "p2" and found.candidates[0].score > 0.8
+        assert found.subject == "p2" and found.candidates[0].score > 0.85
         assert sorted(own.subject for own in found.candidates) == PEOPLE
     templates = clinic._read(lambda view: Enrolled(view).templates(["p2"]))["p2"]
     assert [(own.side, len(own.grid)) for own in templates] == [

@@ -18,6 +18,7 @@ NEVER = date.max.toordinal()
 # SQLite keeps the start of a value in pages that it reshuffles without wiping. The rest goes to
 # overflow pages, which it zeroes when they are freed. So the start holds nothing.
 _FILLER = bytes(4096)
+_BLOCK = 2048
 _PERSON = np.dtype(
     [
         ("hash", "<u8"),  # of the subject; it decides the segment
@@ -101,8 +102,9 @@ class Segment:
     @classmethod
     def of(cls, members: Sequence[Member], hashes: Sequence[int], dimensions: int) -> Self:
         sides = [side for member in members for side in member.sides]
-        vectors = as_rows(list(chain.from_iterable(sides)), dimensions)
-        rows = person_rows(vectors, list(map(len, sides)))
+        # In blocks, as a mean is taken in floats, which are four times as large.
+        blocks = (sides[start : start + _BLOCK] for start in range(0, len(sides) + 1, _BLOCK))
+        rows = np.concatenate([_means(block, dimensions) for block in blocks])
         people = [
             (digest, own.expires, sum(map(len, own.sides)), len(own.sides), len(own.sources))
             for own, digest in zip(members, hashes, strict=True)
@@ -177,3 +179,7 @@ class Segment:
     @property
     def _columns(self) -> list[np.ndarray]:
         return [self.people, self.rows, self.inverses, self.sources]
+
+
+def _means(sides: Sequence[Sequence[bytes]], dimensions: int) -> Rows:
+    return person_rows(as_rows(list(chain.from_iterable(sides)), dimensions), list(map(len, sides)))

@@ -1,19 +1,24 @@
 """Which ears may be enrolled. A poor or wrong template spoils every later decision."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 from earmark.errors import InputError, RefusedError
 from earmark.gallery.log.state import Person, today
 from earmark.gallery.log.view import View
+from earmark.gallery.people.mismatches import mismatches
 from earmark.gallery.people.newcomers import WithNewcomers
 from earmark.gallery.people.recognition import Enrolled
 from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Ear
 from earmark.recognition.quality import LEAST_SHARPNESS, SHORTEST_EAR
+from earmark.recognition.templates import Template
 from earmark.subjects import loose_key
 
 _LEAST_RATE = 0.001  # of newcomers' photos taken for someone else's, however strict searches are
+
+Causes = Iterator[tuple[int, str]]  # a refused photo's place, and why
 
 
 class Refusal(StrEnum):
@@ -21,6 +26,7 @@ class Refusal(StrEnum):
     BLURRED = "blurred"
     AMBIGUOUS = "ambiguous"
     DUPLICATE = "duplicate"
+    MISMATCH = "mismatch"
     SPELLING = "spelling"
 
 
@@ -55,39 +61,80 @@ def refusals(
 ) -> dict[int, RefusedError]:
     """By place, those of one write's photos that must not be enrolled."""
     refused = {place: error for place, ear in enumerate(ears) if (error := flaw(ear, allow))}
-    if Refusal.SPELLING not in allow:
-        near = _near_misses([own for own in subjects if own not in known], view)
-        for place, subject in enumerate(subjects):
-            if subject in near:
-                cause = f"{subject} is spelt nearly as {near[subject]} is; check the name"
-                refused.setdefault(place, _refusal(ears[place], Refusal.SPELLING, cause))
-    templates = {place: ear.template for place, ear in enumerate(ears) if place not in refused}
-    if templates and Refusal.DUPLICATE not in allow:
-        present = {
-            subject
-            for subject, person in known.items()
-            if person.last_day >= today() and person.usable(view.policy)
+    for reason, causes in [
+        (Refusal.SPELLING, _near_misses),
+        (Refusal.MISMATCH, _mismatches),
+        (Refusal.DUPLICATE, _duplicates),
+    ]:
+        left = {
+            at: (subjects[at], ear.template) for at, ear in enumerate(ears) if at not in refused
         }
-        people = WithNewcomers(Enrolled(view), present, list(templates.values()))
-        rate = max(view.policy.search_rate, _LEAST_RATE)
-        for place, template in templates.items():
-            [decision] = matcher.identify([[template]], people, rate, 1)
-            if decision.subject in (None, subjects[place]):
-                people.add(subjects[place], template)
-            else:
-                cause = f"the ear matches {decision.subject}, who is enrolled; check the name"
-                refused[place] = _refusal(ears[place], Refusal.DUPLICATE, cause)
+        if left and reason not in allow:
+            for place, cause in causes(_Batch(left, known, matcher, view)):
+                refused[place] = _refusal(ears[place], reason, cause)
     return refused
 
 
-def _near_misses(new: Sequence[str], view: View) -> dict[str, str]:
-    """For new subjects, an enrolled or earlier one that differs only in case, accents and such."""
-    near = {subject: found.subject for subject, found in view.index.alike(set(new))}
+class _Batch(NamedTuple):
+    photos: dict[int, tuple[str, Template]]  # by place, with their subjects
+    known: Mapping[str, Person]
+    matcher: Matcher
+    view: View
+
+    def people(self) -> WithNewcomers:
+        """As yet without the batch's photos."""
+        present = {
+            subject
+            for subject, person in self.known.items()
+            if person.last_day >= today() and person.usable(self.view.policy)
+        }
+        coming = [template for _, template in self.photos.values()]
+        return WithNewcomers(Enrolled(self.view), present, coming)
+
+
+def _near_misses(batch: _Batch) -> Causes:
+    """New subjects that differ from an enrolled or earlier one only in case, accents and such."""
+    new = {at: subject for at, (subject, _) in batch.photos.items() if subject not in batch.known}
+    enrolled = {name: found.subject for name, found in batch.view.index.alike(set(new.values()))}
     first: dict[str, str] = {}
-    for subject in new:
-        if (earlier := first.setdefault(loose_key(subject), subject)) != subject:
-            near.setdefault(subject, earlier)
-    return near
+    for place, subject in new.items():
+        if (
+            other := enrolled.get(subject) or first.setdefault(loose_key(subject), subject)
+        ) != subject:
+            yield place, f"{subject} is spelt nearly as {other} is; check the name"
+
+
+def _mismatches(batch: _Batch) -> Causes:
+    """These go first, so that a misfiled photo cannot make its true owner a duplicate."""
+    offered: dict[str, dict[int, Template]] = {}
+    for place, (subject, template) in batch.photos.items():
+        offered.setdefault(subject, {})[place] = template
+    judged = {
+        own: photos for own, photos in offered.items() if own in batch.known or len(photos) > 1
+    }
+    if not judged:
+        return
+    rivals = batch.people()
+    for subject, template in batch.photos.values():
+        rivals.add(subject, template)
+    for subject, photos in judged.items():
+        had = Enrolled(batch.view).templates([subject]).get(subject, ())
+        odd = mismatches(subject, had, photos, rivals, batch.matcher)
+        cause = f"the ear is unlike the other photos of {subject}; check whose it is"
+        if not had and len(odd) == len(photos):
+            cause = f"the photos of {subject} seem to show different people; check each"
+        yield from ((place, cause) for place in odd)
+
+
+def _duplicates(batch: _Batch) -> Causes:
+    """Ears that a search would give another name, once the photos before them are enrolled."""
+    people, rate = batch.people(), max(batch.view.policy.search_rate, _LEAST_RATE)
+    for place, (subject, template) in batch.photos.items():
+        [decision] = batch.matcher.identify([[template]], people, rate, 1)
+        if decision.subject in (None, subject):
+            people.add(subject, template)
+        else:
+            yield place, f"the ear matches {decision.subject}, who is enrolled; check the name"
 
 
 def _refusal(ear: Ear, reason: Refusal, cause: str) -> RefusedError:
