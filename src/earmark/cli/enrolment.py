@@ -76,7 +76,9 @@ def enroll(
     elif subject is None and source is not None:
         if name:
             raise InputError("--name is for one person; give the list a column called name")
-        read = read_source(source, subject_column, nested=force or "mismatch" in (allow or ()))
+        read = read_source(
+            source, subject_column, nested=force or Refusal.MISMATCH in (allow or ())
+        )
         entries, listed = read.photos, read.people
     else:
         raise InputError("give either SUBJECT PHOTO… or --from FOLDER_OR_CSV")

@@ -19,7 +19,7 @@ from earmark.service.uploads import Cropped, Photos, SubjectName, read_photos
 from earmark.subjects import clean_name
 
 router = APIRouter(route_class=Keyed, tags=["any key"], responses=replies.FAILURES)
-_DECIDED: dict[str, Any] = {"response_model_exclude_unset": True}
+_AS_SET: dict[str, Any] = {"response_model_exclude_unset": True}
 
 
 def _chosen_rate(
@@ -37,7 +37,7 @@ Rate = Annotated[float | None, Depends(_chosen_rate)]
 Fuse = Annotated[bool, Query(description="Take several photos of one person as one probe.")]
 
 
-@router.post("/v1/identify", response_model=replies.Identified, **_DECIDED)
+@router.post("/v1/identify", response_model=replies.Identified, **_AS_SET)
 def identify(
     request: Request,
     photos: Photos,
@@ -55,7 +55,7 @@ def identify(
     return {"photo": result.photo, "subject": result.subject, "candidates": []} | seen
 
 
-@router.post("/v1/subjects/{subject:path}/verify", response_model=replies.Verified, **_DECIDED)
+@router.post("/v1/subjects/{subject:path}/verify", response_model=replies.Verified, **_AS_SET)
 def verify(
     request: Request,
     subject: SubjectName,
@@ -77,7 +77,7 @@ def verify(
         return claim | {"match": False} | ({"similar": [found]} if found in error.similar else {})
 
 
-@router.post("/v1/compare", response_model=replies.Compared, **_DECIDED)
+@router.post("/v1/compare", response_model=replies.Compared, **_AS_SET)
 def compare(request: Request, photos: Photos, rate: Rate, cropped: Cropped = False) -> Any:
     """Check whether two photos show the same person. Send the field photo twice."""
     (a, b), model = read_photos(photos, 2, 2), service_of(request).gallery.model
@@ -86,7 +86,7 @@ def compare(request: Request, photos: Photos, rate: Rate, cropped: Cropped = Fal
     return {"photos": [a.name, b.name]} | decision
 
 
-@router.post("/v1/detect", response_model=replies.Detected)
+@router.post("/v1/detect", response_model=replies.Detected, **_AS_SET)
 def detect(request: Request, photos: Photos) -> Any:
     """Find the ears in a photo, best first."""
     [photo] = read_photos(photos, 1, 1)

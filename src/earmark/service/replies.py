@@ -50,6 +50,11 @@ class Compared(Decision):
 class Ear(BaseModel):
     box: Box
     score: float
+    side: Side = None
+    turn: float | None = None
+    usable: bool = True
+    landmarks: dict[str, list[float]] = {}
+    frame: list[list[float]] | None = None
 
 
 class Detected(BaseModel):
