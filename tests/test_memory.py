@@ -36,14 +36,22 @@ def progressive_jpeg(width, height):
     return file.getvalue().replace(b"\x08\0\x10\0\x10", struct.pack(">BHH", 8, height, width))
 
 
+def earless(side):
+    """Not blank, so that it is searched closely."""
+    file = io.BytesIO()
+    Image.linear_gradient("L").resize((side, side)).save(file, "JPEG")
+    return file.getvalue()
+
+
 def test_the_server_stays_under_its_cap(client, visitors):
     ada = visitors["ada"].read_bytes()
     photos = [
+        *[(earless(2000), 422)] * 6,
         *[(png(8900, 8900, 8, 6, 4), 422)] * 3,
         (png(8900, 8900, 16, 0, 1), 422),
         (png(1, 79_000_000, 8, 0, 1), 422),
         (progressive_jpeg(16320, 12240), 422),
-        *[(ada + bytes(49_000_000), 200)] * 16,
+        *[(ada + bytes(49_000_000), 200)] * 10,
         *[(ada, 200)] * 4,
     ]
 
