@@ -1,5 +1,6 @@
 """Real servers for the tests, on loopback."""
 
+import json
 import os
 import re
 import secrets
@@ -8,9 +9,12 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+import threading
+from contextlib import ExitStack, contextmanager, suppress
 from glob import glob
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import httpx
 import psycopg
@@ -45,6 +49,36 @@ def start_anvil(*options, port=None):
     with running(program("anvil"), "--port", port, "--silent", "--slots-in-an-epoch=1", *options):
         eventually(answers)
         yield url
+
+
+@contextmanager
+def provider(url, answer):
+    """A node behind a provider's quirks. `answer(method, params)` gives a status and an error
+    message, or None to pass the request on."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(body := self.rfile.read(int(self.headers["Content-Length"])))
+            status, message = answer(request["method"], request["params"]) or (200, None)
+            reply = {"error": {"code": -32000, "message": message}}
+            reply = (
+                reply
+                if message
+                else json.load(urlopen(Request(url, body, {"Content-Type": "application/json"})))
+            )
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def funded_key(node):
@@ -87,6 +121,18 @@ class Postgres:
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -k {self._folder}"
         self.control("start", "-o", options, "-l", self._folder / "log")
+
+    @contextmanager
+    def stalled(self):
+        """Its processes stop, so that connections stay open and get no answer."""
+        main = int((self._folder / "data/postmaster.pid").read_text().split()[0])
+        others = "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
+        with ExitStack() as stopped:
+            for process in [main, *(pid for (pid,) in self.sql("postgres", others))]:
+                with suppress(ProcessLookupError):
+                    os.kill(process, signal.SIGSTOP)
+                    stopped.callback(os.kill, process, signal.SIGCONT)
+            yield
 
     def address(self, database):
         return f"postgresql://tester:secret@127.0.0.1:{self.port}/{database}"

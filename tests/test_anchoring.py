@@ -1,12 +1,13 @@
 """A gallery and its contract, on a real node."""
 
+import json
 import os
 import re
 import shutil
 from contextlib import ExitStack
 
 import pytest
-from servers import address_of, funded_key, start_anvil
+from servers import address_of, funded_key, provider, start_anvil
 from support import (
     eventually,
     files_below,
@@ -236,3 +237,49 @@ def test_a_contract_vouches_only_for_its_own_anchored_roots(
     ]:
         with pytest.raises(IntegrityError, match=cause):
             check_proof(receipt, **where)
+
+
+def test_a_busy_or_lesser_provider_loses_no_deployment(small, anvil):
+    hiccups = [(429, "slow down")] * 3 + [(200, "transaction indexing is in progress")]
+
+    def answer(method, params):
+        if method == "eth_getTransactionReceipt" and hiccups:
+            return hiccups.pop()
+        if method == "eth_maxPriorityFeePerGas" or "finalized" in params:
+            return 400, "not supported"
+        return None
+
+    with provider(anvil.url, answer) as url:
+        status = small.chain.deploy(url, key=funded_key(anvil))
+        assert (status.mined, status.finalised, hiccups) == (25, None, [])
+        with pytest.raises(ChainError, match="refused: not supported"):
+            Node(url).ask("eth_maxPriorityFeePerGas")
+        small.close()
+
+
+def test_a_receipt_is_checked_within_a_providers_limit_on_logs(anchored, anvil):
+    receipts = [anchored.prove("p0"), anchored.prove(anchored.erase("p0"))]
+    anvil.ask("anvil_mine", 12)
+    anchored.prove(anchored.erase("p1"))
+    queries = []
+
+    def answer(method, params):
+        if method == "eth_getLogs":
+            queries.append(int(params[0]["toBlock"], 16) - int(params[0]["fromBlock"], 16))
+            return (400, "at most 5 blocks") if queries[-1] >= 5 else None
+        return None
+
+    with provider(anvil.url, answer) as url:
+        where = {"contract": anchored.chain.status().contract, "rpc": url}
+        assert all(check_proof(receipt, **where).anchored for receipt in receipts) and not queries
+        # As an earlier release made it, and with its transaction moved by a reorg.
+        earlier = json.loads(receipts[1])
+        earlier["anchor"] = {"block": earlier["anchor"]["block"] + 7}
+        assert check_proof(json.dumps(earlier), **where).anchored and max(queries) >= 5
+
+
+def test_a_receipt_from_before_its_anchor_is_not_called_false(by_hand, anvil, monkeypatch):
+    monkeypatch.setattr("earmark.gallery.receipts._ANCHOR_SECONDS", 0)
+    receipt = by_hand.prove(by_hand.erase("p0"))
+    with pytest.raises(InputError, match="before its root was anchored"):
+        check_proof(receipt, contract=by_hand.chain.status().contract, rpc=anvil.url)

@@ -1,6 +1,8 @@
 """A real PostgreSQL as the store, shared by two machines with a trust directory each."""
 
+import gc
 import itertools
+import multiprocessing
 import secrets
 import shutil
 import threading
@@ -282,6 +284,42 @@ def test_after_a_rekey_the_other_machine_refuses_until_it_has_the_key(
         second.subjects()
     join(first, server.address(name), tmp_path).close()
     assert second.people == 8 and second.audit() and first.audit() and not first.repairs()
+
+
+def test_a_server_that_stops_answering_is_given_up_on(first, server, monkeypatch):
+    monkeypatch.setattr("earmark.gallery.storage.connection.SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr("earmark.gallery.storage.postgres.SILENCE_SECONDS", 0.5)
+    first._log.store._select("1 FROM pg_sleep(0.5)")  # slow is not silent
+    with server.stalled(), ThreadPoolExecutor(4) as pool:
+        for waiting in [pool.submit(first.health) for _ in range(4)]:
+            assert "does not answer" in str(waiting.exception(20))
+
+    def answers():
+        with suppress(GalleryError):
+            return first.erase("p0")
+
+    eventually(answers)
+    assert first.audit() and not first.repairs()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_forked_workers_share_no_connection(first):
+    assert first.people == 8
+    process = multiprocessing.get_context("fork").Process
+    gc.disable()  # freeing an earlier test's network would wait for threads that a child lacks
+    try:
+        workers = [
+            process(target=first.erase, args=[f"p{number}"], daemon=True) for number in range(4)
+        ]
+        for worker in workers:
+            worker.start()
+    finally:
+        gc.enable()
+    for worker in workers:
+        worker.join(30)
+    assert (
+        [worker.exitcode for worker in workers] == [0] * 4 and first.people == 4 and first.audit()
+    )
 
 
 def test_no_message_holds_the_password(first, server, name):

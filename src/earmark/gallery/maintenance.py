@@ -9,7 +9,7 @@ from earmark.errors import ChainError, GalleryError, LaterFormatError
 from earmark.gallery.anchor.chain import Chain
 from earmark.gallery.log.audit import Findings
 from earmark.gallery.log.history import Extension
-from earmark.gallery.log.log import EventLog, policy_change
+from earmark.gallery.log.log import Change, EventLog, policy_change
 from earmark.gallery.log.view import View
 from earmark.gallery.results import Audit
 from earmark.gallery.storage.sealing import new_entries
@@ -56,6 +56,7 @@ def audit_of(found: Findings, keys: Keys) -> Audit:
 def rekey(log: EventLog) -> None:
     with log.locked() as replication:
         replication.keep_up()
+        log.append(lambda view: (Change([]), None))  # no new key for a store that cannot be read
         trust = log.trust
         number = trust.keys.number + 1
         trust.save_keys(trust.keys.with_encryption([number, secrets.token_hex(32)]))

@@ -1,6 +1,6 @@
 """Reading the log as a record: its events, and receipts for them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from earmark.ledger.receipts import make_receipt
 
 _ANCHOR_SECONDS = 60
 
-About = str | int | Erasure | Sequence[Erasure]
+About = str | int | Erasure | list[Erasure] | tuple[Erasure, ...]
 
 
 def events(log: EventLog) -> Iterator[dict[str, Any]]:
@@ -33,14 +33,10 @@ def receipt(log: EventLog, chain: Chain, about: About) -> str:
     if chain.configured:
         try:
             chain.push(_ANCHOR_SECONDS)
-            contract = chain.anchoring().contract
-            if (head := contract.latest()).size <= max(shown):
+            anchoring = chain.anchoring()
+            if (head := anchoring.contract.latest()).size <= max(shown):
                 raise ChainError("the event has not been mined yet")
-            anchor = {
-                "chain_id": contract.chain_id,
-                "contract": contract.address,
-                "block": head.block,
-            }
+            anchor = anchoring.place_of(head)
         except ChainError as error:
             logger.warning("This receipt can be checked against the public key only: %s.", error)
     leaves, tree = log.read(lambda view: (view.leaves_after(Frontier()), view.tree))
@@ -54,15 +50,15 @@ def receipt(log: EventLog, chain: Chain, about: About) -> str:
 def _statements(about: About, view: View) -> dict[int, bytes]:
     if isinstance(about, int):
         return {about: _statement_at(view, about)}
-    if isinstance(about, str):
-        try:
-            return statements(view.person(about).entries)
-        except UnknownSubjectError as error:
-            hint = "An erasure keeps no name: prove it by its event number, from `earmark log`"
-            raise error if error.similar else UnknownSubjectError(f"{error}. {hint}") from None
-    if not (erasures := [about] if isinstance(about, Erasure) else about):
-        raise InputError("there is no erasure to prove")
-    return {at: said for erasure in erasures for at, said in erasure.statements.items()}
+    if isinstance(about, Erasure | list | tuple):
+        if not (erasures := [about] if isinstance(about, Erasure) else about):
+            raise InputError("there is no erasure to prove")
+        return {at: said for erasure in erasures for at, said in erasure.statements.items()}
+    try:
+        return statements(view.person(about).entries)
+    except UnknownSubjectError as error:
+        hint = "An erasure keeps no name: prove it by its event number, from `earmark log`"
+        raise error if error.similar else UnknownSubjectError(f"{error}. {hint}") from None
 
 
 def _statement_at(view: View, position: int) -> bytes:

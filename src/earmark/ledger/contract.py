@@ -2,21 +2,24 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from earmark.errors import ChainError, InputError
-from earmark.ledger.node import Node
+from earmark.ledger.node import Node, Refusal
 
 BUILT = json.loads(Path(__file__).with_name("anchor.json").read_bytes())
 _FUNCTIONS = {name.partition("(")[0]: (name, id_) for name, id_ in BUILT["functions"].items()}
-_BLOCKS_SEARCHED = 400  # to each side: more than any reorg, and within what public nodes allow
+_BLOCKS_SEARCHED = 400  # to each side: more than any reorg
 
 
 class Head(NamedTuple):
     size: int
     root: bytes
-    block: int  # in which it was anchored
+    block: int  # in which it was anchored; on Arbitrum, the parent chain's
 
 
 class Contract:
@@ -46,18 +49,43 @@ class Contract:
     def is_writer(self, address: str) -> bool:
         return any(self._read("writers", f"{address[2:]:0>64}"))
 
-    def has_anchored(self, size: int, root: bytes, near_block: int) -> bool:
+    def root_at(self, size: int, transaction: str | None, near_block: int) -> bytes | None:
+        """The root that was anchored with this size, if one can be found."""
         head = self.latest()
         if head.size <= size:
-            return head[:2] == (size, root)
-        first = max(0, min(near_block, head.block) - _BLOCKS_SEARCHED)
-        query = {
-            "address": self.address,
-            "topics": [BUILT["anchored_topic"], f"0x{size:064x}"],
-            "fromBlock": hex(first),
-            "toBlock": hex(min(first + 2 * _BLOCKS_SEARCHED, head.block)),
-        }
-        return any(log["data"] == f"0x{root.hex()}" for log in self.node.ask("eth_getLogs", query))
+            return head.root if head.size == size else None
+        for log in chain(self.logs_of(transaction, size), self._logs_near(near_block, size)):
+            return bytes.fromhex(log["data"][2:])
+        return None
+
+    def logs_of(self, transaction: str | None, size: int) -> Iterator[Any]:
+        """This contract's events for that size in one transaction, unless the node forgot it."""
+        with suppress(Refusal):
+            receipt = transaction and self.node.ask("eth_getTransactionReceipt", transaction)
+            for log in receipt["logs"] if receipt else ():
+                if (log["address"].lower(), log["topics"]) == (self.address, _topics(size)):
+                    yield log
+
+    def _logs_near(self, block: int, size: int) -> Iterator[Any]:
+        """In that block, then around it, in ranges as wide as the node allows."""
+        newest = self.node.number("eth_blockNumber")
+        block = min(block, newest)
+        yield from self._logs(block, block, size)
+        yield from self._logs(
+            max(0, block - _BLOCKS_SEARCHED), min(block + _BLOCKS_SEARCHED, newest), size
+        )
+
+    def _logs(self, first: int, last: int, size: int) -> Iterator[Any]:
+        width = last - first + 1
+        while first <= last:
+            blocks = {"fromBlock": hex(first), "toBlock": hex(min(first + width - 1, last))}
+            query = {"address": self.address, "topics": _topics(size)} | blocks
+            try:
+                yield from self.node.ask("eth_getLogs", query)
+                first += width
+            except Refusal:
+                if (width := width // 2) == 0:
+                    raise
 
     def _read(self, function: str, words: str = "", block: str = "latest") -> bytes:
         call = {"to": self.address, "data": f"0x{_FUNCTIONS[function][1]}{words}"}
@@ -65,6 +93,10 @@ class Contract:
             return bytes.fromhex(self.node.ask("eth_call", call, block)[2:])
         except (TypeError, ValueError):
             raise ChainError(f"{self.node.host} does not answer as an EVM node does") from None
+
+
+def _topics(size: int) -> list[str]:
+    return [BUILT["anchored_topic"], f"0x{size:064x}"]
 
 
 def calldata(function: str, *arguments: object) -> bytes:

@@ -1,15 +1,20 @@
 """An EVM node over JSON-RPC. Its address often holds an API key, so messages name only its host."""
 
 import json
+import time
 from base64 import b64encode
+from contextlib import suppress
+from http import HTTPStatus
 from http.client import HTTPException
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
 from urllib.request import Request, urlopen
 
 from earmark.errors import ChainError, InputError
 
 _MAX_REPLY_BYTES = 10_000_000
+_PAUSES = (0.25, 1.0)  # seconds, before asking again a node that limits its rate
 
 
 class Refusal(ChainError):
@@ -34,14 +39,35 @@ class Node:
     def ask(self, method: str, *params: object) -> Any:
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
         try:
-            with urlopen(Request(self._url, body, self._headers), timeout=self._timeout) as reply:
-                answer = json.loads(reply.read(_MAX_REPLY_BYTES))
-            if "error" in answer:
+            answer = self._post(Request(self._url, body, self._headers))
+            if answer.get("error"):
                 raise Refusal(f"{self.host} refused: {answer['error']['message']:.300}")
             return answer["result"]
-        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+        except (
+            OSError,
+            HTTPException,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+        ) as error:
             cause = getattr(error, "reason", type(error).__name__)
             raise ChainError(f"no answer from the chain at {self.host} ({cause})") from None
+
+    def _post(self, request: Request, pauses: tuple[float, ...] = _PAUSES) -> Any:
+        try:
+            with urlopen(request, timeout=self._timeout) as reply:
+                return json.loads(reply.read(_MAX_REPLY_BYTES))
+        except HTTPError as error:
+            with error:
+                if error.code == HTTPStatus.TOO_MANY_REQUESTS and pauses:
+                    time.sleep(pauses[0])
+                    return self._post(request, pauses[1:])
+                # Providers send JSON-RPC errors under an HTTP error's status too.
+                with suppress(ValueError, LookupError, TypeError):
+                    if (answer := json.loads(error.read(_MAX_REPLY_BYTES)))["error"]["message"]:
+                        return answer
+            raise
 
     def number(self, method: str, *params: object) -> int:
         answer = self.ask(method, *params)

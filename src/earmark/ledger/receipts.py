@@ -4,7 +4,7 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
@@ -15,7 +15,15 @@ from earmark.ledger.merkle import Tree, leaf_hash, verify_inclusion
 
 FORMAT = 1
 MAX_RECEIPT_BYTES = 20_000_000
-_MOST_BRACKETS = 12_000  # two for each event; the limit bounds nesting too
+_MOST_EVENTS = 5900
+_MOST_BRACKETS = 2 * _MOST_EVENTS + 200  # two for each event; the limit bounds nesting too
+
+
+class _Anchor(NamedTuple):
+    """Where to look for the root on the chain. It is a hint, and is not trusted."""
+
+    transaction: str
+    block: int
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Proven:
 def make_receipt(
     note: bytes, leaves: Sequence[bytes], statements: Mapping[int, bytes], anchor: Any
 ) -> str:
+    if len(statements) > _MOST_EVENTS:
+        raise InputError(f"a receipt is limited to {_MOST_EVENTS:,} events; prove fewer at once")
     proofs = map(Tree(leaves).proof, statements)
     events = [
         {
@@ -58,11 +68,11 @@ def check_proof(
     """
     if not key and not contract:
         raise InputError("give the gallery's public key or its contract, as its owner published it")
-    note, block, events = _parse(receipt)
+    note, anchor, events = _parse(receipt)
     if key:
         checkpoint = Checkpoint.verified(note, *parse_verifier_key(key))
     if contract:
-        checkpoint = _anchored(note, block, contract, rpc or "")
+        checkpoint = _anchored(note, anchor, contract, rpc or "")
     for position, statement, proof in events:
         verify_inclusion(leaf_hash(statement), position, checkpoint.size, proof, checkpoint.root)
     described = [describe(position, statement) for position, statement, _ in events]
@@ -71,7 +81,7 @@ def check_proof(
     )
 
 
-def _anchored(note: bytes, block: int, address: str, rpc: str) -> Checkpoint:
+def _anchored(note: bytes, anchor: _Anchor | None, address: str, rpc: str) -> Checkpoint:
     from earmark.ledger.contract import Contract
     from earmark.ledger.node import Node
 
@@ -80,12 +90,20 @@ def _anchored(note: bytes, block: int, address: str, rpc: str) -> Checkpoint:
     # A root that is on chain but not signed may be the work of a stolen writer's key.
     signer = Ed25519PublicKey.from_public_bytes(contract.signer())
     checkpoint = Checkpoint.verified(note, claimed_origin(note), signer)
-    if not contract.has_anchored(checkpoint.size, checkpoint.root, block):
+    root = contract.root_at(checkpoint.size, *(anchor or (None, 0)))
+    if root is None and anchor is None:
+        raise InputError(
+            "the receipt is signed, but was made before its root was anchored; check it with "
+            "--key, or get a new one with `earmark prove --event NUMBER`"
+        )
+    if root != checkpoint.root:
         raise IntegrityError("the receipt is signed, but the contract never anchored its root")
     return checkpoint
 
 
-def _parse(receipt: str | bytes) -> tuple[bytes, int, list[tuple[int, bytes, list[bytes]]]]:
+def _parse(
+    receipt: str | bytes,
+) -> tuple[bytes, _Anchor | None, list[tuple[int, bytes, list[bytes]]]]:
     if len(receipt) > MAX_RECEIPT_BYTES:
         raise InputError(f"the receipt is over the limit of {MAX_RECEIPT_BYTES // 10**6} MB")
     content = receipt.encode(errors="replace") if isinstance(receipt, str) else receipt
@@ -94,7 +112,8 @@ def _parse(receipt: str | bytes) -> tuple[bytes, int, list[tuple[int, bytes, lis
     try:
         saved = json.loads(content)
         version, note = saved["format"], saved["checkpoint"].encode()
-        block = int(saved["anchor"]["block"]) if saved["anchor"] else 0
+        if anchor := saved["anchor"] or None:
+            anchor = _Anchor(str(anchor.get("transaction") or ""), max(int(anchor["block"]), 0))
         events = [
             (
                 int(str(event["event"])),
@@ -109,4 +128,4 @@ def _parse(receipt: str | bytes) -> tuple[bytes, int, list[tuple[int, bytes, lis
         raise InputError("the receipt has a later format; upgrade Earmark")
     if not events:
         raise IntegrityError("the receipt holds no event")
-    return note, block, events
+    return note, anchor, events

@@ -2,11 +2,12 @@
 
 import sys
 import time
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from earmark.errors import ChainError, InputError
 from earmark.extras import require_extra
-from earmark.ledger.node import Node
+from earmark.ledger.node import Node, Refusal
 
 require_extra("chain", "eth_account", "eth_abi")
 
@@ -58,7 +59,11 @@ class Wallet:
 
     def market(self) -> Market:
         if base_fee := self.node.ask("eth_getBlockByNumber", "latest", False).get("baseFeePerGas"):
-            return Market(int(base_fee, 16), self.node.number("eth_maxPriorityFeePerGas"))
+            base = int(base_fee, 16)
+            try:
+                return Market(base, self.node.number("eth_maxPriorityFeePerGas"))
+            except Refusal:  # not every node has that method
+                return Market(base, max(self.node.number("eth_gasPrice") - base, 0))
         return Market(None, self.node.number("eth_gasPrice"))
 
     def worth_replacing(self, waiting: dict[str, Any], *, urgent: bool) -> Sent | None:
@@ -96,7 +101,11 @@ class Wallet:
     def transact(self, to: str | None, data: bytes) -> Any:
         """Send, wait until it is mined, and return the node's receipt."""
         sent, deadline = self.send(to, data), time.monotonic() + _MINING_SECONDS
-        while not (receipt := self.node.ask("eth_getTransactionReceipt", sent.transaction)):
+        while True:
+            # It is paid for, so a node that is busy, or still indexing, is only asked again.
+            with suppress(ChainError):
+                if receipt := self.node.ask("eth_getTransactionReceipt", sent.transaction):
+                    break
             if time.monotonic() > deadline:
                 raise ChainError(f"the transaction {sent.transaction} has not been mined yet")
             time.sleep(0.2)

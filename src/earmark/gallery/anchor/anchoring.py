@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from earmark.ledger.wallet import Wallet
 
 STUCK_SECONDS = 60
+_TRANSACTIONS_KEPT = 4
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,14 @@ class Anchoring:
             writer=self._settings["writer"],
         )
 
+    def place_of(self, head: Head) -> dict[str, Any]:
+        """For a receipt. With the transaction, checking it needs no search of the chain's logs."""
+        place = {"chain_id": self.contract.chain_id, "contract": self.contract.address}
+        for transaction in [*self._recall().get("sent", []), self._settings.get("deployment")]:
+            for log in self.contract.logs_of(transaction, head.size):
+                return place | {"block": int(log["blockNumber"], 16), "transaction": transaction}
+        return place | {"block": head.block}
+
     def step(self, *, hurry: bool = False) -> tuple[int, int, int]:
         """Send what is due, and return the sizes mined, sent and local.
 
@@ -96,7 +105,7 @@ class Anchoring:
                 return self._step(hurry)
 
     def _step(self, hurry: bool) -> tuple[int, int, int]:
-        pending = self._pending()
+        pending, recent = self._pending(), self._recall().get("sent", [])
         _, mined, local = self.standing()
         if mined.size < local.size:
             wallet, replacing = self.wallet(), None
@@ -111,8 +120,9 @@ class Anchoring:
             )
             sent = wallet.send(self.contract.address, data, replacing=replacing)
             pending = sent._asdict() | {"size": local.size, "time": time.time()}
+            recent = [sent.transaction, *recent][:_TRANSACTIONS_KEPT]
         record = {"contract": self.contract.address, "mined": mined.to_json(), "pending": pending}
-        write_record(self._record, record)
+        write_record(self._record, record | {"sent": recent})
         return mined.size, local.size, local.size
 
     def _pending(self) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from earmark.errors import ChainError, InputError, IntegrityError
+from earmark.forks import PerProcess
 from earmark.gallery.anchor.pusher import Pusher
 from earmark.gallery.log.log import EventLog
 from earmark.gallery.log.repair import logger
@@ -20,15 +21,18 @@ _RETRY_SECONDS = 30.0
 _CHECK_TIMEOUT = 3.0
 
 
-class Chain:
+class Chain(PerProcess):
     """`gallery.chain`. Once a contract is deployed, writes anchor themselves."""
 
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._pusher = Pusher(lambda hurry: self.anchoring().step(hurry=hurry))
-        self._turn = threading.Lock()
         self._next_check = 0.0
         self._disputed: dict[str, Any] | None = None  # the settings under which a check failed
+        super().__init__()
+
+    def _start_process(self) -> None:
+        self._turn = threading.Lock()
 
     @property
     def configured(self) -> bool:
@@ -55,6 +59,7 @@ class Chain:
             None, deployment(signer, owner or wallet.address, tree.size, tree.root)
         )
         contract = {"chain_id": chain_id, "contract": receipt["contractAddress"]}
+        contract["deployment"] = receipt["transactionHash"]
         self._save(contract | {"rpc": rpc, "key": key, "writer": wallet.address})
         return self.push()
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from earmark.errors import EarmarkError
+from earmark.forks import PerProcess
 from earmark.gallery.log.repair import logger
 
 BATCH_SECONDS = 1.0
@@ -14,9 +15,12 @@ _PARTING_SECONDS = 20
 Step = Callable[[bool], tuple[int, int, int]]  # in a hurry? → sizes mined, sent and local
 
 
-class Pusher:
+class Pusher(PerProcess):
     def __init__(self, step: Step) -> None:
         self._step = step
+        super().__init__()
+
+    def _start_process(self) -> None:
         self._turn = threading.Lock()
         self._thread: threading.Thread | None = None
         self._asked = False

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 from earmark.errors import GalleryError, IntegrityError, LaterFormatError
+from earmark.forks import PerProcess
 from earmark.gallery.log.repair import logger
 from earmark.gallery.log.replication import RETRY_SECONDS, Replication
 from earmark.gallery.log.state import Person, details_of, erased_by, fold
@@ -37,15 +38,18 @@ class _Latest(NamedTuple):
     good_until: float
 
 
-class EventLog:
+class EventLog(PerProcess):
     """Threads may share one. An action may run twice, so it must change nothing itself."""
 
     def __init__(self, store: Store, trust: Trust) -> None:
         self.store, self.trust, self.replication = store, trust, Replication(store, trust)
         self.fault: str | None = None  # why the copies could not be brought in step, when last read
-        self._turn = threading.RLock()
         self._view: View | None = None  # for the segments that it has in memory
         self._latest: _Latest | None = None
+        super().__init__()
+
+    def _start_process(self) -> None:
+        self._turn = threading.RLock()
 
     def close(self) -> None:
         with self._turn:

@@ -7,11 +7,12 @@ every table is named with its schema, and locks and settings last for one transa
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from time import time_ns
+from time import monotonic, time_ns
 from typing import Any
 
 from earmark.errors import GalleryError, IntegrityError
 from earmark.extras import require_extra
+from earmark.forks import PerProcess
 from earmark.gallery.storage.sealing import DETAILS_A_ROW
 from earmark.gallery.storage.store import CHECKPOINT, FORMAT, Batch, Parts, Store
 
@@ -19,6 +20,8 @@ require_extra("postgres", "psycopg")
 
 import psycopg  # noqa: E402
 from psycopg.conninfo import conninfo_to_dict  # noqa: E402
+
+from earmark.gallery.storage.connection import SILENCE_SECONDS, Connection, Unanswered  # noqa: E402
 
 _TABLES = {
     "events": {"position": "bigint", "leaf": "bytea", "sealed": "bytea"},
@@ -45,7 +48,7 @@ _BEGIN = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT pg_advisory_xact_lock({int.from_bytes(b"earmark")})"""
 
 
-class PostgresStore(Store):
+class PostgresStore(Store, PerProcess):
     """One connection, which threads use in turn."""
 
     shared = True
@@ -62,7 +65,11 @@ class PostgresStore(Store):
         self.location = f"postgresql://{host}:{port}/{given.get('dbname', given.get('user', ''))}"
         self.places = [self.location]
         self._address = address
-        self._connection: psycopg.Connection | None = None
+        self._next_attempt = 0.0  # so that queued threads do not each wait out a silent server
+        super().__init__()
+
+    def _start_process(self) -> None:
+        self._connection: Connection | None = None
         self._turn = threading.RLock()
         self._locking = False  # inside `locked`
         self._held = False  # and in the transaction that holds the lock
@@ -197,9 +204,9 @@ class PostgresStore(Store):
         """A broken connection loses the lock, so no new one is made while it is held."""
         if self._connection is None or (self._connection.closed and not self._held):
             self._connection = None
-            self._connection = psycopg.connect(
-                self._address, autocommit=True, prepare_threshold=None, connect_timeout=5
-            )
+            if monotonic() < self._next_attempt:
+                raise GalleryError(f"{self.location}: the server does not answer")
+            self._connection = Connection.to(self._address)
         if self._locking and not self._held:
             try:
                 self._connection.execute(_BEGIN)
@@ -215,6 +222,8 @@ class PostgresStore(Store):
         try:
             yield
         except psycopg.Error as error:
+            if isinstance(error, Unanswered):
+                self._next_attempt = monotonic() + SILENCE_SECONDS
             cause = str(error).partition("\n")[0]
             refused = psycopg.errors.InsufficientPrivilege, psycopg.errors.ReadOnlySqlTransaction
             lost = self._connection is None or self._connection.closed
