@@ -83,7 +83,8 @@ def test_format_2(tmp_path, source):
 @pytest.mark.parametrize("mark", ["header", "index", "event"])
 def test_a_later_format_is_refused_and_left_as_it_is(small, home, monkeypatch, mark):
     if mark == "header":
-        sql(database(small), "PRAGMA user_version = 3")
+        for copy in copies(small):
+            sql(copy, "PRAGMA user_version = 3")
     elif mark == "index":
         monkeypatch.setattr(index, "VERSION", 1)  # so the stored one is the next
     else:
@@ -97,3 +98,13 @@ def test_a_later_format_is_refused_and_left_as_it_is(small, home, monkeypatch, m
         with pytest.raises(GalleryError, match="later release"):
             use(reopened(small))
     assert files_below(small.location, home) == before
+
+
+@pytest.mark.parametrize("copy", [0, 1])
+def test_one_copy_that_claims_a_later_format_stops_nothing_and_is_kept(small, copy):
+    sql(file := copies(small)[copy], "PRAGMA user_version = 3")
+    claimed = file.read_bytes()
+    assert reopened(small).people == 8 and small.audit()
+    assert [kept.read_bytes() for kept in file.parent.glob("set-aside-*/*")] == [claimed]
+    with pytest.raises(GalleryError, match="later release"):
+        Gallery.restore(next(file.parent.glob("set-aside-*/*")), "a passphrase")

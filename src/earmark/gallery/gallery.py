@@ -26,6 +26,7 @@ from earmark.gallery.people import export, recognition, records
 from earmark.gallery.people.admission import Refusal, allowed
 from earmark.gallery.people.enrolment import Offer, enrol_ears, enrol_rows, offers_of
 from earmark.gallery.people.pinned import PinnedModel
+from earmark.gallery.people.staging import discard
 from earmark.gallery.people.upgrade import Upgrader
 from earmark.gallery.results import (
     Audit,
@@ -447,6 +448,7 @@ class Gallery:
         """
         old, new = self.model, model or Model.load()
         if new.sha256 == old.sha256:
+            discard(self._log.trust.staging, new.sha256)  # left by a crash after the last step
             return Upgrade(new.sha256, changed=False)
         upgrader = Upgrader(self._log, old, new, originals, cropped=cropped)
         result = self._writing(partial(upgrader.run, progress, leave_behind=leave_behind))

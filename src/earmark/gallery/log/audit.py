@@ -15,6 +15,7 @@ from earmark.gallery.storage.store import CHECKPOINT, FORMAT, MODEL, Store
 from earmark.gallery.trust.checkpoints import Offer, is_in, latest, parting, require_all
 from earmark.gallery.trust.keys import Keys
 from earmark.ledger.checkpoint import Checkpoint, claimed_origin
+from earmark.ledger.events import later_format
 from earmark.recognition.model import Model
 
 STORE, REPLICA, BACKUP = "store", "replica", "backup"
@@ -44,6 +45,8 @@ def audit(
 
     The first of `trusted` is the trust directory's. Once `migrated`, an earlier format is damage.
     """
+    if all(copy.claims_later_format() for copy in copies.values()):
+        raise later_format("the gallery")
     stored = {name: keys.signed(copy.part_or_empty(CHECKPOINT)) for name, copy in copies.items()}
     # A copy is ahead after another machine's write, a crash, or a restore of the trust directory.
     offers = (
@@ -68,6 +71,8 @@ def audit(
             fault = "it is not signed by this gallery"
             if holds_another_gallery(copy, keys):
                 found.foreign[name] = "another gallery"
+            elif copy.claims_later_format():
+                found.foreign[name] = "a file that says it is from a later release"
         elif checkpoint != winner and not is_in(checkpoint, log.leaves):
             fault = "it is from another history of this gallery"
             if parting(log.leaves, readable_leaves(copy, 0, winner.size)) not in log.roll_backs:

@@ -18,6 +18,7 @@ from earmark.gallery.storage.sqlite import SqliteStore
 from earmark.gallery.storage.store import CHECKPOINT
 from earmark.gallery.trust.keys import Keys
 from earmark.ledger.checkpoint import Checkpoint
+from earmark.ledger.events import later_format
 from earmark.ledger.merkle import Frontier
 
 MIN_PASSPHRASE = 8
@@ -55,6 +56,8 @@ class Backup:
     @classmethod
     def open(cls, file: Path, passphrase: str) -> Self:
         copy = SqliteStore(file)
+        if copy.claims_later_format():
+            raise later_format(str(copy.file))
         if not (wrapped := copy.part_or_empty(_KEYS)):
             raise InputError(f"{copy.file} is missing, damaged or not an Earmark backup")
         salt, sealed = wrapped[:_SALT_BYTES], wrapped[_SALT_BYTES:]

@@ -31,9 +31,8 @@ class WithNewcomers:
     def add(self, subject: str, template: Template) -> None:
         self._count += subject not in self._added and subject not in self._known
         self._added.setdefault(subject, []).append(template)
-        if (row := self._places.setdefault((subject, template.side), len(self._owners))) == len(
-            self._owners
-        ):
+        row = self._places.setdefault((subject, template.side), len(self._owners))
+        if row == len(self._owners):
             self._owners.append(subject)
         [self._rows[row]] = side_means([t for t in self._added[subject] if t.side == template.side])
 

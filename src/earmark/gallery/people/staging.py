@@ -74,5 +74,10 @@ class Staging:
         return b"upgrade/%b/%d" % (self._model, photo)
 
 
+def discard(file: SqliteStore, model_sha256: str) -> None:
+    if file.part_or_empty(CHECKPOINT) == model_sha256.encode():
+        file.remove()
+
+
 def lost_work() -> GalleryError:
     return GalleryError("the upgrade's work so far was lost, as it is in a rekey; run it again")

@@ -12,8 +12,7 @@ from typing import Self
 
 from earmark.errors import GalleryError, IntegrityError
 from earmark.files import drafting, partial_path, sync_folder, write_fault
-from earmark.gallery.storage.store import FORMAT, Batch, Parts, Store
-from earmark.ledger.events import later_format
+from earmark.gallery.storage.store import CHECKPOINT, FORMAT, Batch, Parts, Store
 
 MISSING = "the file is missing"
 _SCHEMA = [
@@ -33,6 +32,10 @@ _MACHINE_FAULTS = {
     sqlite3.SQLITE_PERM,
     sqlite3.SQLITE_READONLY,
 }
+
+
+class _HigherFormat(IntegrityError):
+    pass
 
 
 class SqliteStore(Store):
@@ -70,6 +73,13 @@ class SqliteStore(Store):
                 if file.read(20)[18:] != b"\x01\x01":
                     raise IntegrityError("the file's header is damaged")
             return int(cursor.execute("PRAGMA user_version").fetchone()[0])
+
+    def claims_later_format(self) -> bool:
+        try:
+            self.part(CHECKPOINT)
+        except IntegrityError as error:
+            return isinstance(error, _HigherFormat)
+        return False
 
     def write_fault(self) -> str | None:
         return write_fault(self.file)
@@ -130,9 +140,8 @@ class SqliteStore(Store):
         with self._translated(), closing(sqlite3.connect(uri, 30, uri=True)) as database, database:
             database.executescript(_SESSION)
             version = database.execute("PRAGMA user_version").fetchone()[0]
-            # A higher number that one flipped bit explains is damage, unless it is the very next.
-            if version == FORMAT + 1 or (version > FORMAT and (version ^ FORMAT).bit_count() > 1):
-                raise later_format(str(self.file))
+            if version > FORMAT:
+                raise _HigherFormat(f"the file's header says format {version}")
             # A planted trigger or view could drop a write or keep an erased entry.
             schema = database.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL").fetchall()
             if [sql for (sql,) in schema] != _SCHEMAS.get(version):

@@ -74,6 +74,10 @@ class Store(ABC):
     def _stamp_after(self, parts: Parts) -> str:
         return self.stamp()
 
+    def claims_later_format(self) -> bool:
+        """Nothing authenticates the claim, so it may be damage."""
+        return False
+
     def locked(self) -> AbstractContextManager[object]:
         """Excludes other machines. On one machine, the trust directory's lock does that."""
         return nullcontext()
