@@ -1,4 +1,4 @@
-"""The default decisions in galleries of each size: python -m benchmarks.decisions DATA…"""
+"""The default decisions in galleries of each size: python -m benchmarks.decisions MODEL DATA…"""
 
 import sys
 from pathlib import Path
@@ -7,34 +7,28 @@ import numpy as np
 
 from earmark import Model
 from earmark.evaluation.datasets import read_dataset
-from earmark.evaluation.evaluate import embed_trial
-from earmark.evaluation.measures import prepare_searches
+from earmark.evaluation.evaluate import describe_trial
 from earmark.evaluation.protocols import plan_trial
+from earmark.evaluation.searches import RememberingMatcher, gallery_of, search
 from earmark.evaluation.splits import Protocol
 from earmark.progress import SILENT
-from earmark.recognition.calibration import SEARCH_RATE
 
-GALLERIES = 500
+GALLERIES = {1: 100, 3: 60, 10: 40, 50: 20, 90: 20}  # how many are drawn, by size
 
 
 def main(data: Path, model: Model) -> None:
-    dataset, calibration, rng = (
-        read_dataset(data),
-        model.bundle.calibration,
-        np.random.default_rng(0),
-    )
+    dataset, rng = read_dataset(data), np.random.default_rng(0)
     trial = plan_trial(dataset, model.bundle, Protocol.UNSEEN_PEOPLE, 0)
-    enrolled, probes, _ = embed_trial(trial, model, dataset.cropped, SILENT)
-    searches = prepare_searches(enrolled, probes, calibration, 0)
-    for size in (1, 3, 10, 50):
+    enrolled, probes, _ = describe_trial(trial, model, dataset.cropped, SILENT)
+    matcher, subjects = RememberingMatcher(model.bundle), np.array([own for own, _ in probes])
+    for size, count in GALLERIES.items():
         members, strangers = [], []
-        for _ in range(GALLERIES):
-            people = rng.permutation(searches.scores.shape[1])[:size]
-            scores, member = searches.scores[:, people], np.isin(searches.truth, people)
-            best = -np.sort(-scores)
-            named = best[:, 0] > calibration.in_search(best, size).threshold(SEARCH_RATE)
-            members.extend((named & (people[scores.argmax(axis=1)] == searches.truth))[member])
-            strangers.append(named[~member].mean())
+        for _ in range(count):
+            chosen = rng.permutation(np.unique(subjects))[:size].tolist()
+            decisions = search(matcher, probes, gallery_of(enrolled, chosen))
+            named = np.array([decision.subject or "" for decision in decisions])
+            members.extend((named == subjects)[member := np.isin(subjects, chosen)])
+            strangers.append((named[~member] != "").mean())
         print(
             f"{dataset.name}, {size} enrolled: members named {np.mean(members):.1%}, strangers "
             f"named {np.mean(strangers):.2%}; over 1% in {np.mean(np.array(strangers) > 0.01):.0%}"
@@ -42,5 +36,5 @@ def main(data: Path, model: Model) -> None:
 
 
 if __name__ == "__main__":
-    for folder in sys.argv[1:]:
-        main(Path(folder), Model.load())
+    for folder in sys.argv[2:]:
+        main(Path(folder), Model.load(sys.argv[1]))

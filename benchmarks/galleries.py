@@ -9,13 +9,13 @@ import faiss
 import numpy as np
 
 import earmark
+from benchmarks import people as rendered
 from benchmarks.timing import INTERFACES, RATIO, command, heading, race, ratio, row, serving, timed
-from earmark.drawings import draw_portrait
 from earmark.gallery.people.recognition import identify
 
 
 def main(scratch: Path, options: Namespace) -> None:
-    draw_portrait(0).resize((480, 360)).save(photo := scratch / "ear.jpg")
+    rendered.portrait(0).resize((480, 360)).save(photo := scratch / "ear.jpg")
     for size in options.sizes:
         os.environ["EARMARK_GALLERY"] = str(scratch / str(size))
         rows = np.random.default_rng(size).standard_normal((size, 256), np.float32)

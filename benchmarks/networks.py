@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from benchmarks import textbook
 from benchmarks.timing import RATIO, heading, python, race, ratio, row, timed
 from earmark.networks import CFDCNet, EARNet
-from earmark.training.fitting import keep_freed_memory
+from earmark.training.loop.fitting import keep_freed_memory
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 import earmark
+from benchmarks import people as rendered
 from benchmarks.script import Script
 from benchmarks.timing import (
     INTERFACES,
@@ -24,7 +25,6 @@ from benchmarks.timing import (
     serving,
     timed,
 )
-from earmark.drawings import draw_ear, draw_portrait
 from earmark.folders import read_people_folder
 
 _numbers = count()
@@ -32,12 +32,15 @@ _numbers = count()
 
 def main(scratch: Path, options: Namespace) -> None:
     photos, script = _kinds(scratch, options.close_up), Script()
-    templates = np.random.default_rng(0).standard_normal((100, 256), np.float32)
+    members = [scratch / f"member-{person}.jpg" for person in range(100)]
+    for person, file in enumerate(members):
+        rendered.crop(person, 1).save(file, quality=90)
+    templates = script.describe(members)
     with earmark.Gallery.open(create=True) as gallery, serving(scratch) as (client, _):
-        gallery.enroll_templates(list(map(str, range(100))), templates)
+        gallery.enroll_many(zip(map(str, range(100)), members, strict=True), force=True)
         heading("Beside the research script", *RATIO)
         for kind, photo in photos.items():
-            actions = partial(gallery.identify, photo), partial(script.identify, photo, templates)
+            actions = partial(gallery.identify, photo), partial(script.identify, photo, *templates)
             ratio(f"Photo to answer, {kind}", *race(*actions, repeats=21))
         ours = command("identify", photos["close-up"], repeats=7)
         ratio(
@@ -53,11 +56,11 @@ def main(scratch: Path, options: Namespace) -> None:
 
 def _kinds(folder: Path, close_up: Path | None) -> dict[str, Path]:
     grain = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1))  # as a sensor's, for the decoder
-    phone = np.asarray(draw_portrait(0).resize((4000, 3000))) + grain
+    phone = np.asarray(rendered.portrait(0).resize((4000, 3000))) + grain
     images = {
-        "crop": draw_ear(0),
-        "480x360": draw_portrait(0).resize((480, 360)),
-        "close-up": draw_portrait(0).crop((190, 55, 450, 425)).resize((492, 702)),
+        "crop": rendered.crop(0),
+        "480x360": rendered.portrait(0).resize((480, 360)),
+        "close-up": rendered.portrait(0).crop((190, 55, 450, 425)).resize((492, 702)),
         "12 MP": Image.fromarray(phone.clip(0, 255).astype(np.uint8)),
     }
     for name, image in images.items():
@@ -93,7 +96,7 @@ def _a_thousand(
 ) -> None:
     for person in range(100):
         (folder := scratch / "people" / f"p{person}").mkdir(parents=True)
-        portrait = draw_portrait(person)
+        portrait = rendered.portrait(person)
         for turn in range(10):
             turned = portrait.rotate(3 * turn - 15, Image.Resampling.BILINEAR)
             turned.resize((480, 360)).save(folder / f"{turn}.jpg", quality=90)

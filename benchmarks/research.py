@@ -1,12 +1,12 @@
-"""Training and evaluation, on 300 drawn crops."""
+"""Training and evaluation, on 300 rendered crops."""
 
 from argparse import Namespace
 from pathlib import Path
 
+from benchmarks import people as rendered
 from benchmarks.timing import INTERFACES, command, heading, row, timed
-from earmark.drawings import draw_ear
 from earmark.evaluation.evaluate import evaluate
-from earmark.training.recipe import Recipe
+from earmark.training.recipes.classification import Recipe
 from earmark.training.run import train
 
 
@@ -15,7 +15,7 @@ def main(scratch: Path, options: Namespace) -> None:
     for person in range(30):
         (people / str(person)).mkdir(parents=True)
         for photo in range(10):
-            draw_ear(person, photo).save(people / f"{person}/{photo}.jpg")
+            rendered.crop(person, photo).save(people / f"{person}/{photo}.jpg")
     heading("300 crops", *INTERFACES[:2])
     row(
         "evaluate",

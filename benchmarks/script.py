@@ -1,4 +1,7 @@
-"""The usual research script: a full Pillow decode, the same networks in PyTorch, NumPy search."""
+"""The usual research script: a full Pillow decode, the same networks in PyTorch, NumPy search.
+
+It borrows Earmark's geometry and grid matching, so that only the rest differs.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,38 +10,39 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from earmark.networks.detector import BoxNetwork, EarDetector
-from earmark.recognition.detector import CROP_MARGIN
-from earmark.training.inheritance import inherit, stored_weights
-from earmark.training.reloading import reload
+from earmark import Model
+from earmark.networks.describer import DescriberGraph, DescriberNetwork
+from earmark.networks.locator import LocatorGraph, LocatorNetwork
+from earmark.recognition.crops import align_ear
+from earmark.recognition.grids import pack_grid
+from earmark.recognition.locating import Locator
+from earmark.training.export.graphs import stored_weights
 
 
 class Script:
     def __init__(self) -> None:
-        bundled, detector = reload(None), EarDetector()
-        self.bundle = bundled.model.bundle
-        weights = stored_weights(self.bundle.detector.graph, "detector")
-        inherit(detector, weights, torch.rand(2, 3, 256, 256))
-        self.detector = BoxNetwork(detector).eval()
-        self.embedder = bundled.templates
+        self.model = Model.load()
+        bundle, network = self.model.bundle, LocatorGraph(LocatorNetwork(download=False)).eval()
+        network.load_state_dict(stored_weights(bundle.locator.weights))
+        self.locator = Locator(bundle.locator)
+        self.locator._graph = lambda pixels: network(torch.tensor(pixels)).numpy()
+        self.describer = DescriberGraph(DescriberNetwork(download=False)).eval()
+        self.describer.load_state_dict(stored_weights(bundle.weights))
 
     @torch.inference_mode()
-    def embed(self, photos: Sequence[Path]) -> np.ndarray:
+    def describe(self, photos: Sequence[Path]) -> tuple[np.ndarray, list[bytes]]:
         images = [ImageOps.exif_transpose(Image.open(photo)).convert("RGB") for photo in photos]
-        squares = [image.resize((256, 256), Image.Resampling.BILINEAR) for image in images]
-        crops, size = [], (self.bundle.width, self.bundle.height)
-        for image, cells in zip(
-            images, self.detector(torch.tensor(np.stack(squares))), strict=True
-        ):
-            corners = cells[cells[:, 0].argmax(), 1:].numpy().reshape(2, 2)
-            window = corners + [[-1], [1]] * CROP_MARGIN * (corners[1] - corners[0])
-            box = tuple((window.clip(0, 1) * image.size).ravel())
-            crops.append(image.resize(size, Image.Resampling.BILINEAR, box))
-        return self.embedder(torch.tensor(np.stack(crops))).numpy()
+        size = self.model.bundle.height, self.model.bundle.width
+        views = [align_ear(image, *size, self.locator).pixels for image in images]
+        vectors, grids = self.describer(torch.tensor(np.stack(views)))
+        return vectors.numpy(), list(map(pack_grid, grids.numpy()))
 
-    def identify(self, photo: Path, templates: np.ndarray) -> np.ndarray:
-        return np.argsort(-templates @ self.embed([photo])[0])[:5]
+    def identify(self, photo: Path, vectors: np.ndarray, grids: list[bytes]) -> int:
+        [vector], [grid] = self.describe([photo])
+        shortlist = np.argsort(-vectors @ vector)[:21]
+        return shortlist[self.model.matcher.likeness(grid, [grids[n] for n in shortlist]).argmax()]
 
     def enrol(self, photos: Sequence[Path], file: Path) -> None:
-        batches = [self.embed(photos[start : start + 32]) for start in range(0, len(photos), 32)]
-        np.save(file, np.concatenate(batches))
+        batches = [self.describe(photos[start : start + 32]) for start in range(0, len(photos), 32)]
+        grids = b"".join(grid for _, own in batches for grid in own)
+        np.savez(file, np.concatenate([own for own, _ in batches]), np.frombuffer(grids, np.int8))

@@ -13,14 +13,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import earmark
+from benchmarks import people as rendered
 from benchmarks.timing import KEY, serving
-from earmark.drawings import draw_portrait
 
 CLIENTS, ENROL_EVERY, ROUND = 32, 10, 2000
 
 
 def jpeg(person: int) -> bytes:
-    draw_portrait(person).save(content := BytesIO(), "JPEG", quality=90)
+    rendered.portrait(person).save(content := BytesIO(), "JPEG", quality=90)
     return content.getvalue()
 
 

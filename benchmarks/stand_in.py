@@ -5,13 +5,13 @@ A photo is the bytes b"PERSON/NUMBER". Even numbers show a left ear and odd ones
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from hashlib import sha256, shake_128
 from typing import Any
 
 import numpy as np
 
 from earmark import Box, Model, NoEarError, PhotoError
+from earmark.recognition.calibration import Calibration
 from earmark.recognition.matching import Decision, Matcher, Probe
 from earmark.recognition.model import Ear
 from earmark.recognition.people import People
@@ -24,11 +24,21 @@ SHORTLIST = 20
 class StandIn(Model):
     """Each version has its own templates. The second finds no ear in photos numbered from 90."""
 
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self.matcher: Any = _GridChecker(self.matcher)
+
     @classmethod
     def version(cls, number: int) -> "StandIn":
         bundle = Model.load().bundle
-        bare = {"embedder": b"", "detector": None, "trained_on": [], "validated_on": []}
-        bare["calibration"] = replace(bundle.calibration, level=0.05, spread=0.1)
+        bare = {
+            "embedder": b"",
+            "weights": b"",
+            "locator": None,
+            "trained_on": [],
+            "validated_on": [],
+        }
+        bare["calibration"] = Calibration(level=0.05, spread=0.1)
         return cls(replace(bundle, card=str(number), dimensions=384 - 128 * number, **bare).pack())
 
     def try_ears(self, photos: Iterable[Any], **options: Any) -> Iterator[Ear | PhotoError]:
@@ -43,10 +53,6 @@ class StandIn(Model):
             vector = ear + 0.4 * self._noise(name)
             row = quantise(vector[None])[0]
             yield _Ear(name, Template(row, _grid_for(row), side))
-
-    @cached_property
-    def matcher(self) -> Any:
-        return _GridChecker(super().matcher)
 
     def _noise(self, seed: bytes) -> np.ndarray:
         number = int.from_bytes(sha256(self.bundle.card.encode() + seed).digest()[:8])

@@ -32,7 +32,7 @@ def model():
 
 @pytest.fixture(scope="session")
 def people(tmp_path_factory):
-    """Eight drawn people with three photos each. Read only."""
+    """Eight rendered people with three photos each. Read only."""
     folder = tmp_path_factory.mktemp("people")
     for person, name in enumerate(NAMES):
         (folder / name).mkdir()
@@ -60,7 +60,15 @@ def drawn_templates(people, model):
 def weightless(model):
     """The bundled model without its networks, for tests that enrol templates and copy files."""
     return earmark.Model(
-        replace(model.bundle, embedder=b"", detector=None, trained_on=[], validated_on=[]).pack()
+        replace(
+            model.bundle,
+            embedder=b"",
+            weights=b"",
+            locator=None,
+            trained_on=[],
+            validated_on=[],
+            card="",
+        ).pack()
     )
 
 

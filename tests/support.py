@@ -8,13 +8,13 @@ import sqlite3
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
-
-from earmark.drawings import draw_ear, draw_portrait
+from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("EARMARK_TEST_DATA") or ROOT.parent / "shared" / "data")
@@ -102,10 +102,15 @@ def sql(file, statement, *values):
 
 
 def ear_photo(person, photo=0):
-    """A crop of a made-up person's ear, as a PIL image. There are 40 people with 6 photos each."""
-    return draw_ear(person, photo)
+    """A crop of a rendered person's ear, as a PIL image. There are 40 people with 6 photos each."""
+    return _rendered(f"crop/{person}/{photo}.jpg")
 
 
 def portrait(person, photo=0):
-    """The same ear as a camera at a desk frames it, at 640×480."""
-    return draw_portrait(person, photo)
+    """The same ear as a camera at a desk frames it, at 640×480. There are 12 people with 4 each."""
+    return _rendered(f"close/{person}/{photo}.jpg")
+
+
+def _rendered(name):
+    with zipfile.ZipFile(ROOT / "tests/data/rendered.zip") as archive:
+        return Image.open(archive.open(name)).convert("RGB")

@@ -110,7 +110,7 @@ def test_compare_follows_the_chosen_rate():
 
 
 def test_fused_photos_are_one_probe(client, gallery, tmp_path):
-    photos = [tmp_path / f"{photo}.png" for photo in (4, 5, 6)]
+    photos = [tmp_path / f"{photo}.png" for photo in (3, 4, 5)]
     for photo in photos:
         ear_photo(1, int(photo.stem)).save(photo)
     fused = gallery.verify("bao", photos)

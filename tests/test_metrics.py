@@ -7,7 +7,6 @@ import pytest
 
 from earmark.evaluation import metrics
 from earmark.evaluation.intervals import Bootstrap, wilson
-from earmark.evaluation.metrics import Templates
 
 
 def noisy_people(seed, people=12, photos=5):
@@ -16,7 +15,7 @@ def noisy_people(seed, people=12, photos=5):
         size=(people * photos, 16)
     )
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return Templates(rows, np.repeat(np.arange(people), photos).astype(str))
+    return rows, np.repeat(np.arange(people), photos).astype(str)
 
 
 def test_ranks_cmc_and_its_area():
@@ -32,16 +31,19 @@ def test_ranks_cmc_and_its_area():
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("all_pairs", [True, False])
 def test_verification_rates(seed, all_pairs):
-    photos, is_probe = noisy_people(seed), np.arange(60) % 5 < 2
+    (rows, subjects), is_probe = noisy_people(seed), np.arange(60) % 5 < 2
+    table = rows @ rows.T
     if all_pairs:
-        pairs, counts = itertools.combinations(range(60), 2), metrics.count_pairs(photos)
+        pairs, counts = itertools.combinations(range(60), 2), metrics.count_pairs(table, subjects)
     else:
         pairs = itertools.product(np.flatnonzero(is_probe), np.flatnonzero(~is_probe))
-        counts = metrics.count_pairs(photos.where(is_probe), photos.where(~is_probe))
+        counts = metrics.count_pairs(
+            table[is_probe][:, ~is_probe], subjects[is_probe], subjects[~is_probe]
+        )
     genuine, impostor = [], []
     for a, b in pairs:
-        same = photos.subjects[a] == photos.subjects[b]
-        (genuine if same else impostor).append(photos.rows[a] @ photos.rows[b])
+        same = subjects[a] == subjects[b]
+        (genuine if same else impostor).append(table[a, b])
     assert (counts.genuine.sum(), counts.impostor.sum()) == (len(genuine), len(impostor))
 
     rates = [(np.mean(impostor >= t), np.mean(genuine < t)) for t in genuine + impostor]
@@ -56,8 +58,8 @@ def test_verification_rates(seed, all_pairs):
 
 def test_perfect_and_useless_models():
     subjects = np.array(list("aabbcc"))
-    perfect = metrics.count_pairs(Templates(np.repeat(np.eye(3), 2, 0), subjects)).curve()
-    useless = metrics.count_pairs(Templates(np.ones((6, 1)), subjects)).curve()
+    perfect = metrics.count_pairs(1.0 * (subjects[:, None] == subjects), subjects).curve()
+    useless = metrics.count_pairs(np.ones((6, 6)), subjects).curve()
     assert (perfect.equal_error_rate(), perfect.true_accept_rate(0.001)) == (0, 1)
     assert (useless.equal_error_rate(), useless.true_accept_rate(0.001)) == (0.5, 0)
 

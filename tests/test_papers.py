@@ -19,8 +19,10 @@ from earmark.experiments.copies import split_with_copies
 from earmark.experiments.reproduction import Budget, reproduce
 from earmark.networks import CFDCNet, EARNet
 from earmark.networks.cfdcnet import GatedNorm
-from earmark.training.explanation import draw_explanations, grad_cam
-from earmark.training.recipe import Recipe
+from earmark.training.explaining.explanations import draw_explanations, explain
+from earmark.training.explaining.gradcam import grad_cam
+from earmark.training.recipes.classification import Recipe
+from earmark.training.recipes.describing import DescriberRecipe
 from earmark.training.run import train
 
 
@@ -30,11 +32,13 @@ def slight(monkeypatch):
     monkeypatch.setattr("earmark.networks.cfdcnet._DEPTHS", (1, 2, 1, 1))
     monkeypatch.setattr("earmark.networks.earnet._HIDDEN", 76)
     load, narrow = Recipe.load, {"dimensions": 76, "pretrained": False}
-    monkeypatch.setattr(
-        Recipe,
-        "load",
-        lambda name, **own: load(name, **own | ({} if name == "fine-tune" else narrow)),
+    monkeypatch.setattr(Recipe, "load", lambda name, **own: load(name, **own | narrow))
+    tune, few = (
+        DescriberRecipe.load,
+        {"rendered_people": 4, "validation_people": 2, "batch_size": 4},
     )
+    monkeypatch.setattr(DescriberRecipe, "load", lambda name, **own: tune(name, **own | few))
+    monkeypatch.setattr("earmark.training.embedding.validation._RENDERED_PEOPLE", 3)
 
 
 @pytest.mark.parametrize("switches", [{}, {"dynamic": False}, {"eca": False, "pooling": "avg"}])
@@ -108,7 +112,8 @@ def test_every_experiment_runs(name, people, out, slight):
     assert [row.label for row in found.rows] == trained
     assert all(len(row.cmc) == 8 and row.cmc[-1] == 1 for row in found.rows)
     assert json.loads((out / f"{name}-{people.name}.json").read_text())["ran"]["epochs"] == 1
-    assert "size 64 (in full" in (out / f"{name}-{people.name}.md").read_text()
+    page = (out / f"{name}-{people.name}.md").read_text()
+    assert ("epochs 1 (in full" if EXPERIMENTS[name].from_model else "size 64 (in full") in page
     assert Image.open(out / f"{name}-{people.name}.png").size == (900, 600)
 
 
@@ -150,3 +155,14 @@ def test_explain_needs_no_run_for_the_bundled_model(people, tmp_path):
     assert run("explain", *photos, "--pair", "--out", tmp_path / "why.png").returncode == 0
     assert Image.open(tmp_path / "why.png").width == 2 * 270
     assert run("explain", *photos, "--out", photos[0]).returncode == 2
+
+
+def test_a_pair_is_explained_by_the_points_at_which_it_matches(people):
+    same, other = (
+        explain(None, [people / "ada/0.png", people / name], pair=True, cropped=False)
+        for name in ("ada/1.png", "bao/1.png")
+    )
+    assert same.heat.mean() > 1.5 * other.heat.mean() and len(same.links) >= 8
+    assert np.abs(same.links[:, 0] - same.links[:, 1]).max() < 0.15
+    alone = explain(None, [people / "ada/0.png"], pair=False, cropped=False)
+    assert alone.heat[0, 6:18, 4:12].mean() > 2 * alone.heat[0, :, -1].mean()

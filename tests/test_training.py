@@ -10,25 +10,26 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from support import EARMARK, ROOT, free_port, portrait, records, run
+from support import EARMARK, ROOT, free_port, records, run
 
 import earmark
 from earmark.evaluation.datasets import read_dataset
-from earmark.networks.aligner import sample
 from earmark.networks.templates import TemplateNetwork
 from earmark.progress import SILENT
 from earmark.recognition.crops import crop_ear
-from earmark.training.augment import poses, spoil
-from earmark.training.classification import Classification
+from earmark.training.augmentation import poses, sample, spoil
 from earmark.training.data import load_crops, split_for_training
-from earmark.training.detection.run import train_detector
-from earmark.training.export import to_onnx
+from earmark.training.discriminant import discriminant
+from earmark.training.embedding.classification import Classification
+from earmark.training.embedding.training import backbone_weights
+from earmark.training.embedding.validation import templates_of
+from earmark.training.embedding.whitening import whiten
+from earmark.training.explaining.reloading import reload_classifier
+from earmark.training.export.graphs import export
 from earmark.training.heads import MarginHead
-from earmark.training.recipe import Recipe, parse_settings
-from earmark.training.reloading import reload
+from earmark.training.recipes.classification import Recipe
+from earmark.training.recipes.schedule import parse_settings
 from earmark.training.run import train
-from earmark.training.validation import templates_of
-from earmark.training.whitening import discriminant, whiten
 
 TINY = {"backbone": "test_resnet", "pretrained": False, "height": 48, "width": 32, "dimensions": 16,
         "batch_size": 6, "epochs": 40, "test_share": 0.25}  # fmt: skip
@@ -58,13 +59,14 @@ def test_a_run_learns_and_saves_its_config(finished):
 
 def test_the_bundle_matches_pytorch_at_any_batch_size(finished, people):
     photos = sorted(people.glob("*/*.png"))[:11]
-    embedder = reload(finished).embedder
     training = load_crops(read_dataset(people).photos, (60, 40), SILENT)
     crops = torch.from_numpy(np.stack([crop_ear(photo, 48, 32).pixels for photo in photos]))
     bundle = earmark.Model.load(finished / "model.earmark").bundle
+    embedder = reload_classifier(bundle).embedder
     for network in (embedder, whiten(Classification(embedder, training, Recipe(**TINY)), SILENT)):
-        graph = to_onnx(TemplateNetwork(network), crops)
-        exported = earmark.Model(replace(bundle, embedder=graph).pack()).embed(photos, cropped=True)
+        graph, weights = export(TemplateNetwork(network), crops, 1e-4)
+        model = earmark.Model(replace(bundle, embedder=graph, weights=weights).pack())
+        exported = model.embed(photos, cropped=True)
         np.testing.assert_allclose(
             exported, templates_of(TemplateNetwork(network), crops), atol=1e-4
         )
@@ -79,20 +81,14 @@ def test_whitening_damps_what_varies_within_a_person():
     assert discriminant(features - features.mean(0), labels, 1).abs().argmax() == 0
 
 
-def test_a_detector_trains_and_takes_its_place_in_a_bundle(finished, people, tmp_path):
-    rows = ["photo,subject,x,y,width,height"]
-    for person in range(4):
-        portrait(person).save(tmp_path / f"{person}.jpg")
-        rows.append(f"{person}.jpg,{person},235,115,170,250")
-    (tmp_path / "boxes.csv").write_text("\n".join(rows))
-    base = earmark.Model.load(finished / "model.earmark")
-    recipe = Recipe.load("detector", pretrained=False, epochs=1, batch_size=8)
-    model = earmark.Model.load(
-        train_detector(tmp_path, people, tmp_path / "run", recipe, base, scenes=24)
-    )
-    assert model.bundle.embedder == base.bundle.embedder and "on 2 photos" in model.card
-    assert model.bundle.detector.graph != base.bundle.detector.graph
-    assert model.detect(portrait(0)) == []  # three steps teach it nothing
+def test_a_run_goes_on_from_a_bundles_weights(finished, people, tmp_path):
+    start = earmark.Model.load(finished / "model.earmark")
+    recipe = Recipe(**TINY | {"epochs": 1, "learning_rate": 0.0, "seed": 1})
+    after = earmark.Model.load(train(people, tmp_path / "a", recipe, start=start)).bundle
+    own, earlier = backbone_weights(after), backbone_weights(start.bundle)
+    torch.testing.assert_close(own["conv1.weight"], earlier["conv1.weight"])
+    with pytest.raises(earmark.InputError, match="not test_efficientnet"):
+        train(people, tmp_path / "b", replace(recipe, backbone="test_efficientnet"), start=start)
 
 
 def test_a_bundle_names_no_person_and_no_path(finished):
@@ -170,7 +166,7 @@ def test_the_margin_head_is_cosface():
 def test_augmentation_varies_each_image_and_stays_in_range():
     torch.manual_seed(0)
     images = torch.rand(1, 3, 60, 40).expand(16, -1, -1, -1)
-    images = spoil(sample(images, poses(images, (48, 32), aligned=False)))
+    images = spoil(sample(images, poses(images, (48, 32))))
     assert images.shape == (16, 3, 48, 32) and images.min() >= 0 and images.max() <= 1
     assert len(images.flatten(1).unique(dim=0)) == 16
 
@@ -199,10 +195,3 @@ def test_an_unknown_backbone_or_device_is_bad_input(people, tmp_path):
         train(people, tmp_path, Recipe(backbone="no_such_net"))
     with pytest.raises(earmark.InputError, match="cuda:99"):
         train(people, tmp_path, Recipe(**TINY), device="cuda:99")
-
-
-def test_the_bundled_model_came_from_the_shipped_recipe(model):
-    assert (
-        model.bundle.config.items()
-        >= (vars(Recipe.load("earvn-aligned")) | {"dataset": "EarVN1.0"}).items()
-    )

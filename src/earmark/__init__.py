@@ -1,5 +1,7 @@
 """Recognise enrolled, consenting people by their ears."""
 
+from typing import Any
+
 from earmark.errors import (
     ChainError,
     EarmarkError,
@@ -32,11 +34,11 @@ from earmark.gallery.results import (
 )
 from earmark.ledger.receipts import Proven, check_proof
 from earmark.recognition.comparison import Comparison, compare
-from earmark.recognition.detector import Box, Detection
+from earmark.recognition.detections import Box, Detection
 from earmark.recognition.model import Model
 from earmark.recognition.people import Candidate
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 __all__ = [
     "Audit",
@@ -74,3 +76,12 @@ __all__ = [
     "check_proof",
     "compare",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`render` is imported when first used, as it needs the `train` extra."""
+    if name != "render":
+        raise AttributeError(f"module 'earmark' has no attribute {name!r}")
+    from earmark.rendering.folder import render
+
+    return render

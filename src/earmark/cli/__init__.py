@@ -47,6 +47,7 @@ _COMMANDS = {
     "attach": "management.attach",
     "serve": "service.serve",
     "keys": "service.keys",
+    "render": "rendering.render",
     "train": "research.train",
     "train-detector": "research.train_detector",
     "evaluate": "research.evaluate",

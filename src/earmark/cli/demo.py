@@ -12,7 +12,8 @@ from earmark.cli.terminal import Terminal, say
 
 def demo(
     folder: Annotated[
-        Path | None, typer.Argument(help="One subfolder of photos per person. Default: drawn ears.")
+        Path | None,
+        typer.Argument(help="One subfolder of photos per person. Default: rendered ones."),
     ] = None,
 ) -> None:
     """Enrol, identify, erase, tamper and repair in a scratch gallery."""

@@ -14,7 +14,7 @@ from earmark.errors import PhotoError
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.results import Identification, Verification
 from earmark.photos import describe, load_photo
-from earmark.recognition.detector import Detection
+from earmark.recognition.detections import Detection
 from earmark.recognition.model import Model
 
 Photo = Annotated[str, typer.Argument(help="A photo of an ear.")]

@@ -11,22 +11,26 @@ from earmark.errors import InputError
 from earmark.evaluation.splits import Protocol
 from earmark.recognition.model import Model
 
-Data = Annotated[
-    Path, typer.Argument(help="AMI, AWE, EarVN1.0, or a folder with one subfolder per person.")
-]
+_DATA_HELP = "AMI, AWE, EarVN1.0, London, or a folder with one subfolder per person."
+Data = Annotated[Path, typer.Argument(help=_DATA_HELP)]
 Out = Annotated[Path, typer.Option(help="The run's folder. Repeat the command to resume.")]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda. Default: cuda if present.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any other setting of the recipe."),
 ]
-_SHAPE = ("backbone", "height", "width", "aligner_steps", "partner")  # as a starting model has
+Cache = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where rendered people are kept. Default: the run's folder."),
+]
 _PROTOCOL_HELP = "Test on other people, or on other photos of the same people."
 
 
 def train(
-    data: Data,
     out: Out,
+    data: Annotated[
+        Path | None, typer.Argument(help=f"{_DATA_HELP} A describer can do without.")
+    ] = None,
     recipe: Annotated[
         str | None, typer.Option(help="A TOML file of settings, or the name of a shipped recipe.")
     ] = None,
@@ -41,29 +45,39 @@ def train(
     start: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="MODEL", help="Start from this file's weights, or `bundled`."
+            "--from", metavar="MODEL", help="Start from these weights: a file, `bundled` or `open`."
         ),
+    ] = None,
+    calibrate_on: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DATA", help="More people to calibrate a describer's scores on."),
     ] = None,
     report_on: Annotated[
         list[Path] | None,
         typer.Option(metavar="DATA", help="Also measure the final model here, for its card."),
     ] = None,
+    locator: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Whose locator to use. Default: --from's, or bundled."),
+    ] = None,
     detector: Annotated[
-        bool, typer.Option(help="Include the bundled detector, and with it its terms.")
+        bool, typer.Option(help="Include the locator, and with it its terms.")
     ] = True,
+    cache: Cache = None,
     device: Device = None,
 ) -> None:
     """Train an ear network and export it as a model bundle."""
-    from earmark.training.recipe import Recipe, parse_settings
+    from earmark.training.recipes.loading import load_recipe
+    from earmark.training.recipes.schedule import parse_settings
     from earmark.training.run import train
 
     named = {"backbone": backbone, "head": head, "epochs": epochs, "seed": seed}
     named["protocol"] = protocol and protocol.value
     overrides = {name: value for name, value in named.items() if value is not None}
-    base = Model.load(None if start == "bundled" else start) if start else None
-    shape = base.bundle.config if base and not recipe else {}
-    inherited = {name: shape[name] for name in _SHAPE if name in shape}
-    resolved = Recipe.load(recipe, **inherited | parse_settings(settings or []) | overrides)
+    base = Model.load(start) if start else None
+    resolved = load_recipe(
+        recipe, base.bundle if base else None, **parse_settings(settings or []) | overrides
+    )
     with Terminal().command() as terminal:
         bundle = train(
             data,
@@ -72,27 +86,39 @@ def train(
             start=base,
             device=device,
             report_on=report_on or (),
-            detector=Model.load().bundle.detector if detector else None,
+            calibrate_on=calibrate_on or (),
+            locator=Model.load(locator or start).bundle.locator if detector else None,
+            cache=cache,
             progress=terminal,
         )
         say(f"Wrote {bundle}")
 
 
 def train_detector(
-    photos: Annotated[Path, typer.Argument(help="AWE-W, or a folder with a boxes.csv like it.")],
-    crops: Annotated[Path, typer.Option(metavar="DATA", help="Ear crops to paste into scenes.")],
     out: Out,
+    photos: Annotated[
+        Path | None, typer.Argument(help="AWE-W, or a folder with a boxes.csv like it.")
+    ] = None,
+    crops: Annotated[Path | None, typer.Option(metavar="DATA", help="Real ear crops.")] = None,
     model: ModelFile = None,
     settings: Settings = None,
+    cache: Cache = None,
     device: Device = None,
 ) -> None:
-    """Train an ear detector, and export a copy of a model with it inside."""
-    from earmark.training.detection.run import train_detector
-    from earmark.training.recipe import Recipe, parse_settings
+    """Train an ear locator, and export a copy of a model with it inside.
 
-    recipe, base = Recipe.load("detector", **parse_settings(settings or [])), Model.load(model)
+    With no photos or crops, it learns from rendered people alone.
+    """
+    from earmark.training.locating.run import train_locator
+    from earmark.training.recipes.locating import LocatorRecipe
+    from earmark.training.recipes.schedule import parse_settings
+
+    name = "locator" if photos or crops else "locator-open"
+    recipe, base = LocatorRecipe.load(name, **parse_settings(settings or [])), Model.load(model)
     with Terminal().command() as terminal:
-        bundle = train_detector(photos, crops, out, recipe, base, device=device, progress=terminal)
+        bundle = train_locator(
+            photos, crops, out, recipe, base, device=device, cache=cache, progress=terminal
+        )
         say(f"Wrote {bundle}")
 
 
@@ -147,8 +173,8 @@ def explain(
     pair: Annotated[bool, typer.Option("--pair", help="Show why two ears are alike.")] = False,
     cropped: Cropped = False,
 ) -> None:
-    """Draw Grad-CAM maps of what networks go by."""
-    from earmark.training.explanation import draw_explanations
+    """Draw what networks go by: Grad-CAM maps, or the points at which a pair matches."""
+    from earmark.training.explaining.explanations import draw_explanations
 
     if any(out.resolve() == Path(photo).resolve() for photo in photos):
         raise InputError(f"{out} is one of the photos")

@@ -6,14 +6,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark.drawings import draw_ear
 from earmark.errors import InputError, IntegrityError, PhotoError
 from earmark.evaluation.splits import by_subject
 from earmark.folders import LabelledPhoto, read_people_folder
 from earmark.gallery.gallery import Gallery
 from earmark.progress import Progress
+from earmark.samples import SAMPLES
 
-_NAMES = ["Ada", "Bao", "Chidi", "Dana", "Emre", "Farah", "Goran", "Hana", "Inês", "Jun", "Kofi"]
 _MOST_PEOPLE, _MOST_PHOTOS, _VISITORS = 50, 10, 5
 
 
@@ -26,11 +25,9 @@ class Step:
 def walk_through(folder: Path | None, scratch: Path, progress: Progress) -> Iterator[Step]:
     """Everything is written below `scratch`, keys included."""
     if folder is None:
-        folder = _draw_people(scratch / "drawings")
-        note = "Synthetic ears, drawn just now: no real ear ships with Earmark."
-        yield Step(
-            "Draw", [note, "Drawings are easier than photos. Try your own: earmark demo FOLDER"]
-        )
+        folder = SAMPLES
+        note = "These people are rendered: no real ear ships with Earmark."
+        yield Step("Load", [note, "They are easier than photos. Try your own: earmark demo FOLDER"])
     people = list(by_subject(read_people_folder(folder)).values())[:_MOST_PEOPLE]
     # With three people or more, the last stays out as the stranger.
     strangers = people.pop()[:1] if len(people) > 2 else []
@@ -57,14 +54,6 @@ def walk_through(folder: Path | None, scratch: Path, progress: Progress) -> Iter
             yield Step("Erase", [erased, *_identify(gallery, [leaver], progress)])
 
         yield from _tamper(gallery, visitors[-1:], progress)
-
-
-def _draw_people(folder: Path) -> Path:
-    for person, name in enumerate(_NAMES):
-        (folder / name).mkdir(parents=True)
-        for photo in range(4):
-            draw_ear(person, photo).save(folder / name / f"{photo}.jpg", quality=92)
-    return folder
 
 
 def _identify(gallery: Gallery, photos: list[LabelledPhoto], progress: Progress) -> Iterator[str]:

@@ -1,8 +1,10 @@
-"""Readers for AMI, AWE, EarVN1.0 and any folder with a subfolder per person."""
+"""Readers for AMI, AWE, EarVN1.0, London and any folder with a subfolder per person."""
 
+import csv
 import hashlib
 import json
 import re
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -38,6 +40,12 @@ class Dataset:
     def fingerprints(self) -> dict[LabelledPhoto, str]:
         return {photo: fingerprint(photo.path) for photo in self.photos}
 
+    @cached_property
+    def sha256(self) -> str:
+        """Of its photos and their labels."""
+        contents = json.dumps([[photo.subject, own] for photo, own in self.fingerprints.items()])
+        return hashlib.sha256(contents.encode()).hexdigest()
+
 
 def read_dataset(folder: Path) -> Dataset:
     """Tell the layout from the files in the folder."""
@@ -51,6 +59,8 @@ def read_dataset(folder: Path) -> Dataset:
             return Dataset(
                 "EarVN1.0", read_people_folder(images), credit, _RESEARCH_ONLY, cropped=True
             )
+    if (folder / "people.csv").is_file() and any(folder.glob("*/neutral_left_profile.jpg")):
+        return _read_london(folder)
     if any(_AMI_NAME.fullmatch(path.stem) for path in folder.iterdir()):
         return _read_ami(folder)
     return Dataset(folder.resolve().name, read_people_folder(folder))
@@ -79,6 +89,36 @@ def _read_ami(folder: Path) -> Dataset:
         enrolled=views("front", "up", "left"),
         probes=views("down", "right", "zoom"),  # "back" shows the other ear
     )
+
+
+def _read_london(folder: Path) -> Dataset:
+    photos = read_people_folder(folder)
+    with (folder / "people.csv").open(encoding="utf-8-sig", newline="") as file:
+        try:
+            people = {row["face_id"]: _london_groups(row) for row in csv.DictReader(file)}
+        except (KeyError, csv.Error) as error:
+            raise InputError(f"{file.name}: not the London set's list ({error!r})") from error
+
+    def views(name: str) -> frozenset[Path]:
+        return frozenset(photo.path for photo in photos if photo.path.stem.endswith(name))
+
+    return Dataset(
+        "London",
+        photos,
+        "L. DeBruine and B. Jones, Face Research Lab London Set, figshare, 2017.",
+        "CC BY 4.0.",
+        standard_split="enrol the left profiles; identify the left three-quarter views",
+        enrolled=views("left_profile"),
+        probes=views("left_3quarter"),
+        groups={photo.path: people.get(photo.subject, ()) for photo in photos},
+    )
+
+
+def _london_groups(row: Mapping[str, str]) -> list[str]:
+    groups = [f"gender: {row['face_gender']}", f"ethnicity: {row['face_eth'].replace('_', ' ')}"]
+    if (age := row["face_age"]).isdecimal():
+        groups.append("age: " + ("18 to 24", "25 to 34", "35 or over")[bisect((25, 35), int(age))])
+    return groups
 
 
 def _read_awe(folder: Path) -> Dataset:

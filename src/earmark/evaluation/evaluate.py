@@ -15,17 +15,19 @@ from earmark.evaluation.intervals import Estimate
 from earmark.evaluation.measures import (
     LABELS,
     PROMISES,
-    closed_set_measures,
     comparison_measures,
-    open_set_measures,
     pair_measures,
-    prepare_searches,
+    search_measures,
 )
-from earmark.evaluation.metrics import PairCounts, Templates, count_pairs
+from earmark.evaluation.metrics import PairCounts, cmc, count_pairs
+from earmark.evaluation.pairs import MOST_PHOTOS, Pairs, score_pairs, thinned
 from earmark.evaluation.protocols import Trial, plan_trial
+from earmark.evaluation.searches import RememberingMatcher, Sample, Searches
 from earmark.evaluation.splits import Protocol
 from earmark.folders import LabelledPhoto
 from earmark.progress import SILENT, Progress
+from earmark.recognition.calibration import VERIFY_RATE
+from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Model
 
 
@@ -76,57 +78,68 @@ def evaluate(
 ) -> Evaluation:
     model, dataset, protocol = model or Model.load(), read_dataset(Path(data)), Protocol(protocol)
     trial = plan_trial(dataset, model.bundle, protocol, seed)
-    enrolled, probes, photos = embed_trial(trial, model, cropped or dataset.cropped, progress)
-    if protocol == Protocol.CLOSED_SET:
-        pairs = count_pairs(probes, enrolled)  # a pair of two training photos would flatter
-    else:
-        pairs = count_pairs(enrolled.joined(probes))
-    searches = prepare_searches(enrolled, probes, model.bundle.calibration, seed)
-    measures, curve = closed_set_measures(searches)
-    measures |= comparison_measures(enrolled, probes, searches)
+    enrolled, probes, photos = describe_trial(trial, model, cropped or dataset.cropped, progress)
+    matcher = RememberingMatcher(model.bundle)
+    searches = Searches.run(matcher, enrolled, probes, seed, progress)
+    pairs, counts = _pairs(model.matcher, enrolled, probes, protocol)
+    threshold = matcher.in_comparison.threshold(VERIFY_RATE).item()
     return Evaluation(
         dataset=dataset.name,
         protocol=protocol,
         method=trial.method,
         model_sha256=model.sha256,
         seed=seed,
-        people=searches.scores.shape[1],
-        enrolled=len(enrolled.rows),
-        probes=len(probes.rows),
-        measures=measures | pair_measures(pairs, seed) | open_set_measures(searches, seed),
+        people=searches.people,
+        enrolled=len(enrolled),
+        probes=len(probes),
+        measures=search_measures(searches, seed)
+        | comparison_measures(pairs, threshold, seed)
+        | pair_measures(counts, seed),
         promised=PROMISES,
-        groups=by_group(searches, [dataset.groups.get(photo.path, ()) for photo in photos], seed),
-        cmc=curve.tolist(),
-        pairs=pairs,
+        groups=by_group(searches, [dataset.groups.get(photo.path, ()) for photo in photos]),
+        cmc=cmc(searches.ranks, searches.people, np.ones(len(probes))).tolist(),
+        pairs=counts,
     )
 
 
-def embed_trial(
+def describe_trial(
     trial: Trial, model: Model, cropped: bool, progress: Progress
-) -> tuple[Templates, Templates, list[LabelledPhoto]]:
-    """The enrolled templates; those of the probes whose person is enrolled; and those probes."""
-    enrolled, _ = _embed(model, trial.enrolled, cropped, progress)
-    people = set(enrolled.subjects)
+) -> tuple[list[Sample], list[Sample], list[LabelledPhoto]]:
+    """The enrolled samples; those of the probes whose person is enrolled; and those probes."""
+    enrolled = describe(model, trial.enrolled, cropped, progress)
+    people = {photo.subject for photo in enrolled}
     members = [photo for photo in trial.probes if photo.subject in people]
-    probes, photos = _embed(model, members, cropped, progress)
-    if len(set(probes.subjects)) < 2:
+    probes = describe(model, members, cropped, progress)
+    if len({photo.subject for photo in probes}) < 2:
         raise InputError("the data set has too few photos: two people must have some to test")
-    return enrolled, probes, photos
+    return list(enrolled.values()), list(probes.values()), list(probes)
 
 
-def _embed(
+def describe(
     model: Model, photos: Sequence[LabelledPhoto], cropped: bool, progress: Progress
-) -> tuple[Templates, list[LabelledPhoto]]:
-    rows = {}
+) -> dict[LabelledPhoto, Sample]:
+    samples = {}
     ears = model.try_ears([photo.path for photo in photos], cropped=cropped)
     for photo, ear in zip(progress.track(photos, "Embedding"), ears, strict=True):
-        if isinstance(ear, NoEarError):
-            # Leaving it out would flatter the model. A zero template matches nobody.
+        if isinstance(ear, NoEarError):  # leaving it out would flatter the model
             progress.note(f"Counted as a miss: {ear}")
-            rows[photo] = np.zeros(model.dimensions, np.float32)
+            samples[photo] = Sample(photo.subject, None)
         elif isinstance(ear, PhotoError):
             progress.bad_photo(ear)
         else:
-            rows[photo] = ear.vector
-    subjects = np.array([photo.subject for photo in rows], str)
-    return Templates(np.array(list(rows.values()), np.float32), subjects), list(rows)
+            samples[photo] = Sample(photo.subject, ear.template)
+    return samples
+
+
+def _pairs(
+    matcher: Matcher, enrolled: list[Sample], probes: list[Sample], protocol: Protocol
+) -> tuple[Pairs, PairCounts]:
+    """Probes beside enrolled photos, and the counts of all the pairs that the protocol allows."""
+    people = sorted({subject for subject, _ in probes})[: MOST_PHOTOS // 2]
+    enrolled, probes = thinned(enrolled, people), thinned(probes, people)
+    if protocol == Protocol.CLOSED_SET:  # a pair of two training photos would flatter
+        pairs = score_pairs(matcher, probes, enrolled)
+        return pairs, count_pairs(*pairs)
+    (scores, subjects, _), split = score_pairs(matcher, enrolled + probes), len(enrolled)
+    pairs = Pairs(scores[split:, :split], subjects[split:], subjects[:split])
+    return pairs, count_pairs(scores, subjects)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from earmark.evaluation.intervals import wilson
-from earmark.evaluation.measures import Searches, open_set
-from earmark.evaluation.metrics import ranks
+from earmark.evaluation.searches import Searches
 
 HEADINGS = ("Group", "People", "Probes", "Rank-1", "Members named", "Strangers named")
 
@@ -28,13 +27,13 @@ class Group:
         return self.name, str(self.people), str(self.probes), rank1, *named
 
 
-def by_group(searches: Searches, groups: Sequence[Sequence[str]], seed: int) -> list[Group]:
+def by_group(searches: Searches, groups: Sequence[Sequence[str]]) -> list[Group]:
     """`groups` names those of each probe. The galleries hold people of every group."""
-    as_member, as_stranger, first = open_set(searches, seed)
-    outcomes = ranks(searches.scores, searches.truth) == 1, first & (as_member > 0), as_stranger > 0
+    named = searches.first & (searches.as_member > 0)
+    outcomes = searches.ranks == 1, named, searches.as_stranger > 0
     found = []
     for name in sorted({name for own in groups for name in own}):
         chosen = np.array([name in own for own in groups])
         rates = (float(outcome[chosen].mean()) for outcome in outcomes)
-        found.append(Group(name, len(set(searches.truth[chosen])), int(chosen.sum()), *rates))
+        found.append(Group(name, len(set(searches.owner[chosen])), int(chosen.sum()), *rates))
     return found

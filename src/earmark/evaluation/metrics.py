@@ -8,37 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.errors import InputError
-from earmark.recognition.templates import Probes, Rows, person_rows, quantise
 
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
 GRID = np.linspace(-1, 1, 81)
 _MOST_THRESHOLDS = 5000
-
-
-class Templates(NamedTuple):
-    rows: NDArray[np.float32]
-    subjects: NDArray[np.str_]
-
-    def where(self, chosen: NDArray[np.bool_]) -> "Templates":
-        return Templates(self.rows[chosen], self.subjects[chosen])
-
-    def joined(self, other: "Templates") -> "Templates":
-        return Templates(
-            np.vstack([self.rows, other.rows]), np.append(self.subjects, other.subjects)
-        )
-
-    def people(self) -> Rows:
-        """Each person's row as a gallery would hold it, in name order."""
-        _, counts = np.unique(self.subjects, return_counts=True)
-        rows = quantise(self.rows[np.argsort(self.subjects, stable=True)])
-        return person_rows(rows, counts.tolist())
-
-
-def person_scores(enrolled: Templates, probes: NDArray[np.float32]) -> Floats:
-    """As a gallery would score them: shaped (probes, people), with the people in name order."""
-    return Probes(quantise(probes)).cosines(enrolled.people()).T
 
 
 def ranks(scores: Floats, truth: Integers) -> Integers:
@@ -83,7 +58,7 @@ class ErrorCurve(NamedTuple):
 
 @dataclass(frozen=True)
 class PairCounts:
-    """Histograms of the cosines between photos, one row for each probe person."""
+    """Histograms of the scores between photos, one row for each probe person."""
 
     thresholds: Floats
     genuine: Floats  # (people, thresholds + 1); column k holds scores that reach k thresholds
@@ -98,30 +73,23 @@ class PairCounts:
         return ErrorCurve(1 - rejected(self.impostor), rejected(self.genuine))
 
 
-def count_pairs(probes: Templates, references: Templates | None = None) -> PairCounts:
-    """Compare each probe with each reference or, with none, with every other probe."""
-    others = references or probes
-    people = [
-        (probes.rows[probes.subjects == subject], others.subjects == subject)
-        for subject in np.unique(probes.subjects)
-    ]
-    blocks = [own @ others.rows[same].T for own, same in people]
-    genuine = [
-        block.ravel() if references else block[np.triu_indices(len(block), 1)] for block in blocks
-    ]
-    # The curve turns only at genuine scores. The even grid is there for plots.
-    thresholds = np.unique(np.concatenate(genuine))
-    if not len(thresholds):
+def count_pairs(
+    scores: Floats, rows: NDArray[np.str_], columns: NDArray[np.str_] | None = None
+) -> PairCounts:
+    """`rows` and `columns` are the subjects. With no `columns`, the table is square."""
+    same = rows[:, None] == (rows if columns is None else columns)
+    genuine = np.triu(same, 1) if columns is None else same
+    if not genuine.any():
         raise InputError("nobody has two photos to compare")
+    # The curve turns only at genuine scores. The even grid is there for plots.
+    thresholds = np.unique(scores[genuine])
     thresholds = np.union1d(thresholds[:: math.ceil(len(thresholds) / _MOST_THRESHOLDS)], GRID)
+    people, owner = np.unique(rows, return_inverse=True)
+    bins = len(thresholds) + 1
+    places = owner[:, None] * bins + np.searchsorted(thresholds, scores, side="right")
 
-    def histogram(scores: Floats) -> Integers:
-        reached = np.searchsorted(thresholds, scores.ravel(), side="right")
-        return np.bincount(reached, minlength=len(thresholds) + 1)
+    def histograms(chosen: NDArray[np.bool_]) -> Floats:
+        return np.bincount(places[chosen], minlength=len(people) * bins).reshape(-1, bins) / 1
 
-    impostor = [histogram((own @ others.rows.T)[:, ~same]) for own, same in people]
-    return PairCounts(
-        thresholds,
-        np.array([histogram(scores) for scores in genuine], float),
-        np.array(impostor, float) / (1 if references else 2),  # such a pair is met from both sides
-    )
+    # Among themselves, two photos of different people are met from both sides.
+    return PairCounts(thresholds, histograms(genuine), histograms(~same) / (1 + (columns is None)))

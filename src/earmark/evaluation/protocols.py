@@ -17,7 +17,7 @@ class Trial:
 
 
 def plan_trial(dataset: Dataset, bundle: Bundle, protocol: Protocol, seed: int) -> Trial:
-    """No probe is ever a photo that trained the model, chose its checkpoint or calibrated it."""
+    """No probe is ever a photo that trained the model, or that its run kept for validation."""
     prints = dataset.fingerprints
     trained_on, validated_on = set(bundle.trained_on), set(bundle.validated_on)
     trained = [photo for photo in dataset.photos if prints[photo] in trained_on]
@@ -29,7 +29,10 @@ def plan_trial(dataset: Dataset, bundle: Bundle, protocol: Protocol, seed: int) 
     # A second copy of an enrolled file would be a free hit.
     enrolled_prints = {prints[photo] for photo in trial.enrolled}
     probes = [photo for photo in trial.probes if prints[photo] not in enrolled_prints]
-    return Trial(trial.enrolled, probes, trial.method)
+    method = trial.method
+    if dataset.sha256 in bundle.config.get("calibrated_on", ()):
+        method += "; the model was calibrated on these people, so this is validation, not a test"
+    return Trial(trial.enrolled, probes, method)
 
 
 def _closed_set(

@@ -11,7 +11,7 @@ from earmark.evaluation.datasets import Dataset
 from earmark.folders import LabelledPhoto
 from earmark.photos import load_photo
 from earmark.training.data import Split, split_for_training
-from earmark.training.recipe import Recipe
+from earmark.training.recipes.classification import Recipe
 
 VERSIONS = 4
 

@@ -13,14 +13,18 @@ import torch
 from earmark.errors import InputError
 from earmark.evaluation.datasets import Dataset, read_dataset
 from earmark.experiments.catalogue import EXPERIMENTS, Experiment, Row
+from earmark.experiments.costs import multiply_adds, seconds_a_step
 from earmark.experiments.findings import Finding, Findings, plot_cmc
-from earmark.experiments.runs import Run, multiply_adds, seconds_a_step
+from earmark.experiments.runs import Run
 from earmark.files import replace_file
 from earmark.progress import SILENT, Progress
 from earmark.recognition.model import Model
 from earmark.tables import markdown
-from earmark.training import team
-from earmark.training.recipe import Recipe, parse_settings
+from earmark.training.loop import distributed
+from earmark.training.recipes.classification import Recipe
+from earmark.training.recipes.describing import DescriberRecipe
+from earmark.training.recipes.loading import load_recipe
+from earmark.training.recipes.schedule import parse_settings
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ class Budget:
         except TypeError as error:
             raise InputError("a budget looks like epochs=20,size=64,repeats=2") from error
 
-    def applied(self, recipe: Recipe) -> Recipe:
+    def applied(self, recipe: Recipe | DescriberRecipe) -> Recipe | DescriberRecipe:
+        if isinstance(recipe, DescriberRecipe):  # whose size is fixed
+            return replace(recipe, epochs=self.epochs or recipe.epochs)
         height = self.size or recipe.height
         width = recipe.width * height // recipe.height
         return replace(recipe, epochs=self.epochs or recipe.epochs, height=height, width=width)
@@ -62,7 +68,7 @@ def reproduce(
 ) -> list[Findings]:
     """Run what `out` lacks, and write the JSON, the table and the CMC curves for each data set."""
     experiment, datasets = EXPERIMENTS[name], [read_dataset(folder) for folder in data]
-    start = Model.load() if experiment.from_model else None
+    start = Model.load().bundle if experiment.from_model else None
 
     def runs(dataset: Dataset, row: Row) -> list[Run]:
         if row.settings is None:
@@ -72,8 +78,8 @@ def reproduce(
         return [Run(dataset, replace(recipe, seed=seed), row.copies, start, out) for seed in seeds]
 
     plans = [[runs(dataset, row) for row in experiment.rows] for dataset in datasets]
-    with team.join(device) as processor:
-        progress = SILENT if team.rank() else progress
+    with distributed.join(device) as processor:
+        progress = SILENT if distributed.rank() else progress
         waiting = [run for plan in plans for row in plan for run in row if not run.file.exists()]
         progress.note(_estimate(waiting, processor))
         if estimate_only:
@@ -81,7 +87,7 @@ def reproduce(
         for number, run in enumerate(waiting, 1):
             progress.note(f"Run {number} of {len(waiting)}, on {run.dataset.name}.")
             run.result(processor, progress)
-        if team.rank():
+        if distributed.rank():
             return []
     found = [_findings(name, *pair) for pair in zip(datasets, plans, strict=True)]
     for findings in found:
@@ -94,9 +100,9 @@ def reproduce(
     return found
 
 
-def _recipe(experiment: Experiment, dataset: Dataset, row: Row) -> Recipe:
+def _recipe(experiment: Experiment, dataset: Dataset, row: Row) -> Recipe | DescriberRecipe:
     name = experiment.other_recipes.get(dataset.name, experiment.recipe)
-    return Recipe.load(name, **row.settings or {})
+    return load_recipe(name, **row.settings or {})
 
 
 def _estimate(waiting: Sequence[Run], device: torch.device) -> str:
@@ -112,7 +118,10 @@ def _findings(name: str, dataset: Dataset, plan: list[list[Run]]) -> Findings:
         claim = row.claims.get(dataset.name, ())
         if runs or claim:
             results = [run.result(torch.device("cpu"), SILENT) for run in runs]
-            cost = multiply_adds(_recipe(experiment, dataset, row)) if experiment.counted else None
+            recipe = _recipe(experiment, dataset, row)
+            cost = (
+                multiply_adds(recipe) if experiment.counted and isinstance(recipe, Recipe) else None
+            )
             rows.append(Finding.of(row.label, claim, results, cost))
     full, ran = _recipe(experiment, dataset, experiment.rows[-1]), plan[-1][0].recipe
     return Findings(

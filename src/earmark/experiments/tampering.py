@@ -7,20 +7,23 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from earmark.errors import InputError
 from earmark.evaluation.datasets import read_dataset
-from earmark.evaluation.evaluate import embed_trial
-from earmark.evaluation.metrics import Templates, cmc, person_scores, ranks
+from earmark.evaluation.evaluate import describe_trial
+from earmark.evaluation.metrics import cmc
 from earmark.evaluation.protocols import plan_trial
+from earmark.evaluation.searches import Sample, ranks_of
 from earmark.evaluation.splits import Protocol
 from earmark.experiments.findings import plot_cmc
 from earmark.gallery.gallery import Gallery
 from earmark.progress import SILENT, Progress
+from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Model
-from earmark.recognition.templates import as_rows, quantise
+from earmark.recognition.templates import Rows, Template
 from earmark.subjects import clean_name
 
 CONDITIONS = ("unprotected before", "protected before", "unprotected after", "protected after")
@@ -42,6 +45,18 @@ class Tampering:
         return [self.cmc[condition][0] for condition in CONDITIONS]
 
 
+class _Vectors(NamedTuple):
+    """Global vectors alone, as the paper stores."""
+
+    subjects: list[str]
+    rows: Rows
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample]) -> Self:
+        seen = [(subject, template.vector) for subject, template in samples if template]
+        return cls([subject for subject, _ in seen], np.array([vector for _, vector in seen]))
+
+
 def tampering(data: Path, model: Model, *, seed: int = 0, progress: Progress = SILENT) -> Tampering:
     """Deal the stored templates out again at random, in a gallery and in a plain table alike."""
     dataset = read_dataset(data)
@@ -52,17 +67,15 @@ def tampering(data: Path, model: Model, *, seed: int = 0, progress: Progress = S
         trial = plan_trial(dataset, model.bundle, protocol, seed)
     except InputError as error:
         raise InputError(f"{error}, and pass that model with --model") from error
-    enrolled, probes, _ = embed_trial(trial, model, dataset.cropped, progress)
-    enrolled, probes = (
-        part.where(np.abs(part.rows).sum(axis=1) > 0) for part in (enrolled, probes)
-    )
-    probes = probes.where(np.isin(probes.subjects, enrolled.subjects))
+    known, tested, _ = describe_trial(trial, model, dataset.cropped, progress)
+    enrolled = _Vectors.of(known)
+    probes = _Vectors.of([sample for sample in tested if sample.subject in enrolled.subjects])
     curves = {}
     with TemporaryDirectory(prefix="earmark-") as name:
         scratch = Path(name)
         place, home, plain = scratch / "gallery", scratch / "home", scratch / "plain.sqlite"
         with Gallery.create(place, model=model, home=home) as gallery:
-            gallery.enroll_templates(enrolled.subjects.tolist(), enrolled.rows)
+            gallery.enroll_templates(enrolled.subjects, enrolled.rows)
             subjects = gallery.subjects()
             _store_plain(plain, enrolled)
         for moment in ("before", "after"):
@@ -71,7 +84,7 @@ def tampering(data: Path, model: Model, *, seed: int = 0, progress: Progress = S
                 _shuffle(place / "events.sqlite", "events", "sealed", "position > 0", seed)
                 _shuffle(place / "events.sqlite", "parts", "content", "name LIKE 'index%'", seed)
             with Gallery.open(place, home=home) as gallery:
-                curves[f"unprotected {moment}"] = _search_plain(plain, probes)
+                curves[f"unprotected {moment}"] = _search_plain(plain, probes, model.matcher)
                 curves[f"protected {moment}"] = _search_gallery(gallery, probes)
                 repairs = len(gallery.repairs())
     people = len(subjects)
@@ -112,28 +125,28 @@ def _shuffle(file: Path, table: str, column: str, where: str, seed: int) -> None
         database.executemany(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", moves)
 
 
-def _store_plain(file: Path, enrolled: Templates) -> None:
-    rows = zip(enrolled.subjects.tolist(), map(bytes, quantise(enrolled.rows)), strict=True)
+def _store_plain(file: Path, enrolled: _Vectors) -> None:
+    rows = zip(enrolled.subjects, map(bytes, enrolled.rows), strict=True)
     with closing(sqlite3.connect(file)) as database, database:
         database.execute("CREATE TABLE templates (subject TEXT, template BLOB)")
         database.executemany("INSERT INTO templates VALUES (?, ?)", rows)
 
 
-def _search_plain(file: Path, probes: Templates) -> np.ndarray:
+def _search_plain(file: Path, probes: _Vectors, matcher: Matcher) -> np.ndarray:
     with closing(sqlite3.connect(file)) as database:
         found = database.execute("SELECT * FROM templates ORDER BY subject, rowid").fetchall()
-    subjects = np.array([subject for subject, _ in found])
-    rows = as_rows([template for _, template in found], probes.rows.shape[1])
-    scores = person_scores(Templates(rows.astype(np.float32), subjects), probes.rows)
-    return ranks(scores, np.searchsorted(np.unique(subjects), probes.subjects))
+    enrolled = [Sample(name, Template(np.frombuffer(row, np.int8))) for name, row in found]
+    return ranks_of(
+        matcher, enrolled, list(map(Sample, probes.subjects, map(Template, probes.rows)))
+    )
 
 
-def _search_gallery(gallery: Gallery, probes: Templates) -> np.ndarray:
+def _search_gallery(gallery: Gallery, probes: _Vectors) -> np.ndarray:
     results = gallery.search(probes.rows, top=gallery.people)
     orders = ([candidate.subject for candidate in result.candidates] for result in results)
     return np.array(
         [
             order.index(clean_name(own)) + 1
-            for order, own in zip(orders, probes.subjects.tolist(), strict=True)
+            for order, own in zip(orders, probes.subjects, strict=True)
         ]
     )

@@ -9,10 +9,10 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any, NamedTuple
 
+from earmark.anatomy import Side
 from earmark.recognition.calibration import evidence
-from earmark.recognition.detector import Box
+from earmark.recognition.detections import Box
 from earmark.recognition.people import Candidate
-from earmark.recognition.templates import Side
 
 
 @dataclass(frozen=True)

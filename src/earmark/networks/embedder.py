@@ -6,7 +6,6 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from earmark.networks.aligner import Aligner, grid_of, placed, sample
 from earmark.networks.dynamic_conv import DynamicConv2d
 
 _IMAGENET = {"mean": timm.data.IMAGENET_DEFAULT_MEAN, "std": timm.data.IMAGENET_DEFAULT_STD}
@@ -28,15 +27,9 @@ class Embedder(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(
-        self,
-        backbone: nn.Module,
-        size: tuple[int, int],
-        dimensions: int | None,
-        aligner: Aligner | None = None,
-    ) -> None:
+    def __init__(self, backbone: nn.Module, size: tuple[int, int], dimensions: int | None) -> None:
         super().__init__()
-        self.backbone, self.size, self.aligner = backbone, size, aligner
+        self.backbone, self.size = backbone, size
         statistics = vars(backbone).get("pretrained_cfg", _IMAGENET)
         self.register_buffer("mean", torch.tensor(statistics["mean"]).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(statistics["std"]).view(3, 1, 1))
@@ -51,12 +44,6 @@ class Embedder(nn.Module):
                 nn.BatchNorm1d(dimensions),
             )
         self.train()
-
-    def view(self, crops: Tensor) -> Tensor:
-        """What the backbone is to see of each crop."""
-        if self.aligner is None:
-            return crops
-        return sample(crops, placed(grid_of(self.size, crops.device), self.aligner(crops)))
 
     def schedule(self, progress: float) -> None:
         """Prepare the layers that change over a training run for the share `progress` of it."""

@@ -21,6 +21,6 @@ class TemplateNetwork(nn.Module):
         self.embedder = embedder
 
     def forward(self, crops: Tensor) -> Tensor:
-        images = self.embedder.view(to_images(crops))
+        images = to_images(crops)
         embeddings = F.normalize(self.embedder(torch.cat([images, images.flip(3)])))
         return F.normalize(embeddings.view(2, -1, embeddings.shape[1]).sum(0))

@@ -20,18 +20,12 @@ class Whitened(nn.Module):
         self.register_buffer("centre", torch.empty(0))
         self.register_buffer("projection", torch.empty(0))
 
-    def view(self, images: Tensor) -> Tensor:
-        return self.embedder.view(images)
-
-    def features(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """The groups of features, and the maps of the last two stages if timm offers them.
-
-        The features are the pooled output, and the upper and lower halves of those maps.
-        """
+    def features(self, images: Tensor) -> list[Tensor]:
+        """The pooled output and, if timm offers them, the halves of the last two stages' maps."""
         backbone: Any = self.embedder.backbone
         images = self.embedder.standardised(images)
         if not hasattr(backbone, "forward_intermediates"):
-            return [backbone(images)], []
+            return [backbone(images)]
         last, stages = backbone.forward_intermediates(images, indices=2)
         halves = [
             half.mean((2, 3))
@@ -41,10 +35,7 @@ class Whitened(nn.Module):
                 stage[:, :, stage.shape[2] // 2 :],
             )
         ]
-        return [backbone.forward_head(last), torch.cat(halves, 1)], stages
-
-    def projected(self, features: list[Tensor]) -> Tensor:
-        return (torch.cat(features, 1) - self.centre) @ self.projection
+        return [backbone.forward_head(last), torch.cat(halves, 1)]
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.projected(self.features(images)[0])
+        return (torch.cat(self.features(images), 1) - self.centre) @ self.projection

@@ -21,13 +21,10 @@ SEARCH_RATE = 0.01
 VERIFY_RATE = 0.001
 RIVALS = 20  # few, so that they come from the probe's own camera even in a mixed gallery
 
-# With nobody else enrolled, the level is assumed to be this many spreads above validation's.
-# Drawn ears, which share one pose, light and style, are 1.8 above; the rest is for
-# the one or two enrolled people having a common kind of ear.
-_CAMERA_ALLOWANCE = 3.0
 # A larger gallery may hold only this many people from the probe's camera. Taking the rivals for
 # the best of everyone would then put the level far too low.
 _CROWD = 50
+_PHOTO_SHARE = 0.5  # of the spread, that comes from the photo and not from the person
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf
@@ -52,11 +49,19 @@ class Strangers(NamedTuple):
         deviations = (fisher - self.levels) / (self.spread * 2**0.5)
         return np.minimum([self.claims * erfc(deviation) / 2 for deviation in deviations], 1)
 
+    def translate(self, score: float, other: "Strangers") -> float:
+        """The score that is as rare among the `other` strangers. Both are of one probe."""
+        deviation = (np.arctanh(np.clip(score, -0.999999, 0.999999)) - self.levels) / self.spread
+        return float(np.tanh(other.levels + deviation * other.spread).item())
+
 
 @dataclass(frozen=True)
 class Calibration:
     level: float
     spread: float
+    # With nobody else enrolled, the level is assumed to be this many spreads above validation's:
+    # for a camera that makes people look alike, and for a common kind of ear.
+    allowance: float = 3.0
 
     @classmethod
     def fit(cls, photos: NDArray[np.floating], people: NDArray[np.floating]) -> Self:
@@ -73,7 +78,7 @@ class Calibration:
         """`rivals` holds each probe's best cosines, best first, leaving out the claimed person."""
         rivals, people = rivals[:, :RIVALS], min(people, _CROWD)
         levels = _fisher(rivals) - self.spread * _expected_best(rivals.shape[1], people - 1)
-        prior = self.level + _CAMERA_ALLOWANCE * self.spread
+        prior = self.level + self.allowance * self.spread
         weight = _PRIOR_WEIGHT + rivals.shape[1]
         level = (_PRIOR_WEIGHT * prior + levels.sum(axis=1)) / weight
         # The level is itself an estimate, and its variance adds to the score's.
@@ -92,6 +97,13 @@ class Calibration:
     def in_comparison(self) -> Strangers:
         """A claim against a gallery of one photo. With nobody else to go by, it is strict."""
         return self.in_claim(np.empty((1, 0)), 1)
+
+
+def best_of(scores: NDArray[np.floating], photos: list[int], spread: float) -> NDArray[np.floating]:
+    """Takes off what a stranger gains by being matched with the best of several photos."""
+    gains = _PHOTO_SHARE * spread * np.array([_expected_best(1, count)[0] for count in photos])
+    fair: NDArray[np.floating] = scores - gains * (1 - scores**2)  # a step of `gains` in Fisher's z
+    return fair
 
 
 def checked_rate(rate: float) -> float:
@@ -122,7 +134,7 @@ def _fisher(cosines: NDArray[np.floating]) -> NDArray[np.floating]:
     return scores
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def _expected_best(count: int, draws: int) -> NDArray[np.floating]:
     """The largest `count` of so many standard normal draws, by Blom's formula."""
     return np.array([_quantile((draws - rank - 0.375) / (draws + 0.25)) for rank in range(count)])

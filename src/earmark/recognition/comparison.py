@@ -6,7 +6,6 @@ from functools import cache
 from earmark.photos import PhotoSource
 from earmark.recognition.calibration import VERIFY_RATE, checked_rate, evidence
 from earmark.recognition.model import Model
-from earmark.recognition.templates import Probes, quantise
 
 _bundled_model = cache(Model.load)
 
@@ -37,8 +36,8 @@ def compare(
     """At most the share `false_match_rate` of pairs of different people match: by default 0.1%."""
     rate = VERIFY_RATE if false_match_rate is None else checked_rate(false_match_rate)
     model = model or _bundled_model()
-    rows = quantise(model.embed([a, b], cropped=cropped))
-    score = min(Probes(rows[:1]).cosines(rows[1:]).item(), 1.0)
-    strangers = model.bundle.calibration.in_comparison()
+    first, second = model.ears([a, b], cropped=cropped)
+    score = model.matcher.compare([first.template], [second.template]).item()
+    strangers = model.matcher.in_comparison
     threshold = strangers.threshold(rate).item()
     return Comparison(score > threshold, score, threshold, strangers.rate([score]).item())

@@ -1,5 +1,7 @@
 """The one way that a photo becomes a network's input, in training and in recognition."""
 
+import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
 
@@ -7,61 +9,97 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from earmark.anatomy import Side, compose, length_of, window
 from earmark.errors import NoEarError
-from earmark.photos import PhotoSource, load_photo
-from earmark.recognition.detector import CROP_MARGIN, Box, Detector, main_ear
+from earmark.photos import PhotoSource
+from earmark.recognition.aligning import REACH, align, cut, upright
+from earmark.recognition.detections import Box, Detection, main_ear
 from earmark.recognition.quality import sharpness
+from earmark.recognition.scaling import ScaledPhoto
 
-# A large JPEG is decoded at a reduced scale, with this many times a crop's length of pixels.
-SPARE = 3
+Finder = Callable[[ScaledPhoto], list[Detection]]
+
+# Classifiers train on crops that show this much more than the ear, on each side: across, and down.
+_MARGIN = np.array([0.13, 0.08])
+_SPARE = 3  # a large JPEG is first decoded with this many times a crop's length of pixels
 _LEAST_SPARE = 1.25  # along the ear; its template is then within cosine 0.999 of a full decode's
 _NEARLY_ALL = 0.6
+_KEPT_REACH, _KEPT_LENGTH = (0.9, 1.3), 192  # of the picture that a gallery keeps
 
 
 @dataclass(frozen=True)
 class Crop:
     photo: str
-    pixels: NDArray[np.uint8]  # (height, width, 3)
+    pixels: NDArray[np.uint8]  # as the network takes them
     box: Box
     alone: bool  # no other person's ear could be meant
     sharpness: float
+    jpeg: bytes  # the ear alone, for a later model
+    side: Side | None = None
 
 
-def crop_ear(
-    source: PhotoSource,
-    height: int,
-    width: int,
-    detect: Detector | None = None,
-) -> Crop:
-    """The ear, squeezed to the network's size. Without `detect`, the whole photo is the ear."""
-    photo = load_photo(source, shortest_side=SPARE * max(height, width))
-    # Blank frames (a lens cap, a dead camera) would all match each other.
-    sample = np.asarray(photo.image.resize((48, 48), Image.Resampling.NEAREST))
-    if np.ptp(sample, axis=(0, 1)).max() < 4:
-        raise NoEarError(photo.name, "the photo is blank")
+def crop_ear(source: PhotoSource, height: int, width: int, find: Finder | None = None) -> Crop:
+    """The ear's box, squeezed to the network's size. Without `find`, the whole photo is the ear."""
+    scaled = ScaledPhoto(source, _SPARE * max(height, width))
+    scaled.refuse_blank()
+    photo = scaled.photo
     box, alone = Box(0, 0, *photo.size), True
-    window = np.array(box.corners, float)
-    if detect:
-        if not (found := detect(photo)):
-            raise NoEarError(
-                photo.name, "no ear was found; if the photo is a crop of one, use --cropped"
-            )
-        box, alone = main_ear(found)
-        window = window_around(box, photo.size)
-        enough = ceil(min(photo.size) * _LEAST_SPARE * height / (window[3] - window[1]))
-        if photo.image.size != photo.size and min(photo.image.size) < enough:
-            photo = load_photo(source, shortest_side=enough)
-    left, top, right, bottom = window / np.tile(photo.size, 2) * np.tile(photo.image.size, 2)
-    ear = photo.image.resize((width, height), Image.Resampling.BILINEAR, (left, top, right, bottom))
-    return Crop(photo.name, np.asarray(ear), box, alone, sharpness(ear))
+    edges = np.array(box.corners, float)
+    if find:
+        ear, alone = _main_ear(scaled, find)
+        box, edges = ear.box, _with_margins(ear.box, photo.size)
+        photo = scaled.at(_LEAST_SPARE * height / (edges[3] - edges[1]))
+    left, top, right, bottom = edges / np.tile(photo.size, 2) * np.tile(photo.image.size, 2)
+
+    def resized(columns: int, rows: int) -> Image.Image:
+        return photo.image.resize(
+            (columns, rows), Image.Resampling.BILINEAR, (left, top, right, bottom)
+        )
+
+    shape = np.array([right - left, bottom - top])
+    kept = resized(
+        *np.ceil(shape * min(1, _KEPT_REACH[1] * _KEPT_LENGTH / shape.max())).astype(int)
+    )
+    view = resized(width, height)
+    return Crop(photo.name, np.asarray(view), box, alone, sharpness(view), _jpeg(kept))
 
 
-def window_around(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:
-    """The box with a training crop's margins. A photo that is a crop already is kept whole."""
-    margins = CROP_MARGIN * box[2:]
-    window: NDArray[np.floating] = (box.corners + np.append(-margins, margins)).clip(
+def align_ear(
+    source: PhotoSource, height: int, width: int, find: Finder, reach: tuple[float, float] = REACH
+) -> Crop:
+    """The ear in grey, upright and facing right. `find` must give frames."""
+    scaled = ScaledPhoto(source)
+    scaled.refuse_blank()
+    ear, alone = _main_ear(scaled, find)
+    frame = np.array(ear.frame)
+    photo = scaled.at(0.8 * height / reach[1] / length_of(frame))
+    view = align(photo, frame, (width, height), reach)
+    length = min(_KEPT_LENGTH, length_of(frame))
+    size = ceil(_KEPT_REACH[0] * length), ceil(_KEPT_REACH[1] * length)
+    kept = cut(photo, compose(upright(frame), window(size, _KEPT_REACH)), size)
+    clearness = sharpness(Image.fromarray(view))
+    return Crop(photo.name, view, ear.box, alone, clearness, _jpeg(kept), ear.side)
+
+
+def _main_ear(scaled: ScaledPhoto, find: Finder) -> tuple[Detection, bool]:
+    if not (found := find(scaled)):
+        advice = "take it from the side, with the ear uncovered"
+        raise NoEarError(scaled.photo.name, f"no ear was found; {advice}")
+    return main_ear(found)
+
+
+def _with_margins(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:
+    """A photo that is a crop already is kept whole."""
+    margins = _MARGIN * box[2:]
+    edges: NDArray[np.floating] = (box.corners + np.append(-margins, margins)).clip(
         0, np.tile(size, 2)
     )
-    if (window[2:] - window[:2]).prod() > _NEARLY_ALL * np.prod(size):
+    if (edges[2:] - edges[:2]).prod() > _NEARLY_ALL * np.prod(size):
         return np.array([0, 0, *size], float)
-    return window
+    return edges
+
+
+def _jpeg(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=90)
+    return file.getvalue()

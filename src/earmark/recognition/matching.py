@@ -1,15 +1,21 @@
 """The last three stages of recognition: shortlist, match and decide."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from earmark.recognition.calibration import RIVALS, Calibration
+from earmark.anatomy import Floats
+from earmark.recognition.bundle import GridPart
+from earmark.recognition.calibration import RIVALS, Calibration, Strangers, best_of
+from earmark.recognition.grids import ProbeGrid
 from earmark.recognition.people import Candidate, People
 from earmark.recognition.templates import Probes, Rows, Template, person_rows, side_means
 
 Probe = Sequence[Template]  # photos of one person, which are fused
+
+SHORTLIST = RIVALS + 1
+_MOST_PHOTOS = 10  # of one person, that are matched: those with the nearest vectors
 
 
 @dataclass(frozen=True)
@@ -27,32 +33,153 @@ class Decision:
 
 
 class Matcher:
-    def __init__(self, calibration: Calibration) -> None:
-        self._calibration = calibration
+    """A score is the vectors' cosine, blended with the grids' likeness where there are grids."""
+
+    def __init__(self, calibration: Calibration, grid: GridPart | None = None) -> None:
+        self._calibration, self._grid = calibration, grid
 
     def identify(
         self, probes: Sequence[Probe], people: People, rate: float, top: int = 5
     ) -> list[Decision]:
         if not probes:
             return []
-        ranked = people.nearest(_fused(probes), max(top, RIVALS + 1))
-        best = np.array([[candidate.score for candidate in own] for own in ranked])
-        strangers = self._calibration.in_search(best, len(people))
-        thresholds = strangers.threshold(rate).tolist()
-        rates = strangers.rate(best.max(axis=1, initial=-1)).tolist()
-        return list(map(Decision, (own[:top] for own in ranked), thresholds, rates))
+        nearest = people.nearest(_fused(probes), max(top, SHORTLIST))
+        if not any(map(self._has_grids, probes)):
+            return _searches(nearest, self._calibration, len(people), rate, top)
+        decisions = []
+        for probe, found in zip(probes, nearest, strict=True):
+            ranked, calibration = self._matched(probe, found[:SHORTLIST], people)
+            # Those who missed the shortlist follow it, in the order of their vectors.
+            ranked += [
+                Candidate(own.subject, ranked[-1].score - (found[SHORTLIST - 1].score - own.score))
+                for own in found[SHORTLIST:]
+            ]
+            decisions += _searches([ranked], calibration, len(people), rate, top)
+        return decisions
 
     def verify(self, probe: Probe, subject: str, people: People, rate: float) -> Decision:
         """`subject` is spelt as `people` spells it."""
-        vector, claimed = _fused([probe]), people.templates([subject])[subject]
-        score = min(Probes(vector).cosines(side_means(claimed)).max().item(), 1.0)
-        [ranked] = people.nearest(vector, RIVALS + 1)
-        rivals = np.array([[rival.score for rival in ranked if rival.subject != subject]])
-        strangers = self._calibration.in_claim(rivals, len(people))
-        threshold, estimate = strangers.threshold(rate).item(), strangers.rate([score]).item()
-        return Decision([Candidate(subject, score)], threshold, estimate)
+        return self.verify_each(probe, [subject], people, rate)[subject]
+
+    def verify_each(
+        self, probe: Probe, subjects: Collection[str], people: People, rate: float
+    ) -> dict[str, Decision]:
+        """Separate claims with one probe. Each is judged against the same shortlist."""
+        vector = _fused([probe])
+        [shortlist] = people.nearest(vector, SHORTLIST)
+        listed, scorer = {own.subject for own in shortlist}, Probes(vector)
+        others = [
+            Candidate(subject, min(scorer.cosines(side_means(templates)).max().item(), 1.0))
+            for subject, templates in people.templates(set(subjects) - listed).items()
+        ]
+        ranked, calibration = self._matched(probe, shortlist + others, people)
+        rivals = [own for own in ranked if own.subject in listed]
+        decisions = {}
+        for claim in (own for own in ranked if own.subject in subjects):
+            scores = np.array([[rival.score for rival in rivals if rival is not claim]])
+            strangers = calibration.in_claim(scores, len(people))
+            decisions[claim.subject] = _decisions([[claim]], strangers, rate)[0]
+        return decisions
+
+    def compare(
+        self, first: Sequence[Template], second: Sequence[Template] | None = None
+    ) -> Floats:
+        """The score of each photo with each of the `second`, or else with each other."""
+        others = first if second is None else second
+        cosines = Probes(_vectors(others)).cosines(_vectors(first)).clip(max=1)
+        if not self._grid:
+            return cosines
+        likeness = self._from_lesser(first, others)
+        likeness += (likeness if second is None else self._from_lesser(second, first)).T
+        return self._blend(likeness, cosines)
+
+    @property
+    def in_comparison(self) -> Strangers:
+        """How strangers score in `compare`."""
+        return (self._grid.calibration if self._grid else self._calibration).in_comparison()
+
+    def likeness(self, probe: bytes, grids: Sequence[bytes]) -> Floats:
+        assert self._grid
+        return ProbeGrid(probe, (self._grid.rows, self._grid.columns)).likeness(grids)
+
+    def _matched(
+        self, probe: Probe, shortlist: list[Candidate], people: People
+    ) -> tuple[list[Candidate], Calibration]:
+        """The shortlist with its final scores, best first, and the calibration that they have."""
+        scores, calibration = {own.subject: own.score for own in shortlist}, self._calibration
+        held = people.templates(scores) if self._has_grids(probe) else {}
+        if self._grid and (matched := self._grid_scores(probe, held, scores)):
+            calibration = self._grid.calibration
+            if len(matched) < len(scores):
+                # Someone with no grid gets the score that is as rare as their cosine.
+                count = len(people)
+                cosines = self._calibration.in_search(np.array([[*scores.values()]]), count)
+                blends = calibration.in_search(
+                    -np.sort([[-own for own in matched.values()]]), count
+                )
+                scores = {name: cosines.translate(own, blends) for name, own in scores.items()}
+            scores |= matched
+        ranked = sorted(scores.items(), key=lambda pair: (-pair[1], pair[0]))
+        return [Candidate(*pair) for pair in ranked], calibration
+
+    def _grid_scores(
+        self, probe: Probe, held: Mapping[str, Sequence[Template]], cosines: Mapping[str, float]
+    ) -> dict[str, float]:
+        """For each person with a grid: their best photo's likeness, blended with their cosine."""
+        chosen = {name: own for name in held if (own := _nearest_grids(probe, held[name]))}
+        if not chosen or not self._grid:
+            return {}
+        grids = [grid for own in chosen.values() for grid in own]
+        counts = [len(own) for own in chosen.values()]
+        table = np.array([self.likeness(photo.grid, grids) for photo in probe])
+        best = np.maximum.reduceat(table, np.cumsum([0, *counts[:-1]]), axis=1).mean(0)
+        scores = self._blend(best, np.array([cosines[name] for name in chosen]))
+        fair = best_of(scores, counts, self._grid.calibration.spread)
+        return dict(zip(chosen, fair.tolist(), strict=True))
+
+    def _from_lesser(self, probes: Sequence[Template], others: Sequence[Template]) -> Floats:
+        """Each pair is matched in one fixed direction, so that its order cannot matter."""
+        table = np.zeros((len(probes), len(others)), np.float32)
+        for row, probe in zip(table, probes, strict=True):
+            later = [place for place, other in enumerate(others) if other.grid >= probe.grid]
+            for start in range(0, len(later), 64):  # few enough to stay in the cache
+                some = later[start : start + 64]
+                row[some] = self.likeness(probe.grid, [others[place].grid for place in some])
+            row[[place for place in later if others[place].grid == probe.grid]] /= 2
+        return table
+
+    def _blend(self, likeness: Floats, cosines: Floats) -> Floats:
+        assert self._grid
+        return (likeness + self._grid.vector_share * (cosines - likeness)).clip(-1, 1)
+
+    def _has_grids(self, probe: Probe) -> bool:
+        return self._grid is not None and all(photo.grid for photo in probe)
+
+
+def _searches(
+    ranked: list[list[Candidate]], calibration: Calibration, people: int, rate: float, top: int
+) -> list[Decision]:
+    best = np.array([[candidate.score for candidate in own[:SHORTLIST]] for own in ranked])
+    return _decisions([own[:top] for own in ranked], calibration.in_search(best, people), rate)
+
+
+def _decisions(ranked: list[list[Candidate]], strangers: Strangers, rate: float) -> list[Decision]:
+    rates = strangers.rate([own[0].score if own else -1 for own in ranked])
+    return list(map(Decision, ranked, strangers.threshold(rate).tolist(), rates.tolist()))
+
+
+def _nearest_grids(probe: Probe, templates: Sequence[Template]) -> list[bytes]:
+    usable = [template for template in templates if template.grid]
+    if len(usable) > _MOST_PHOTOS:
+        cosines = Probes(_vectors(probe)).cosines(_vectors(usable)).max(1)
+        usable = [usable[place] for place in np.argsort(-cosines, kind="stable")[:_MOST_PHOTOS]]
+    return [template.grid for template in usable]
+
+
+def _vectors(templates: Sequence[Template]) -> Rows:
+    return np.array([template.vector for template in templates])
 
 
 def _fused(probes: Sequence[Probe]) -> Rows:
-    vectors = np.array([template.vector for probe in probes for template in probe])
-    return person_rows(vectors, [len(probe) for probe in probes])
+    photos = [template for probe in probes for template in probe]
+    return person_rows(_vectors(photos), [len(probe) for probe in probes])

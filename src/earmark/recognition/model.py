@@ -1,33 +1,32 @@
 """A loaded model: photos in, templates out."""
 
-import io
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from earmark.errors import InputError, ModelError, PhotoError
-from earmark.photos import PhotoSource, as_photos, load_photo
+from earmark.anatomy import Side
+from earmark.errors import ModelError, PhotoError
+from earmark.photos import PhotoSource, as_photos
 from earmark.recognition.bundle import MAX_BUNDLE_BYTES, Bundle
-from earmark.recognition.crops import SPARE, crop_ear
-from earmark.recognition.detector import Box, Detection, Detector
+from earmark.recognition.describing import Describer
+from earmark.recognition.detections import Box, Detection
 from earmark.recognition.matching import Matcher
-from earmark.recognition.runtime import Graph
-from earmark.recognition.templates import Side, Template, quantise
+from earmark.recognition.scaling import ScaledPhoto
+from earmark.recognition.templates import Template, quantise
 
-BUNDLED_MODEL = Path(__file__).with_name("bundled.earmark")
+SHIPPED = {name: Path(__file__).with_name(f"{name}.earmark") for name in ("bundled", "open")}
 _AHEAD = 16
-_WORKERS = min(8, os.cpu_count() or 1)  # each may hold a whole 80-megapixel photo
+_WORKERS = min(8, os.cpu_count() or 1)  # each may hold a whole large photo
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,9 @@ class Ear:
     box: Box
     alone: bool  # no other person's ear could be meant
     sharpness: float
-    vector: NDArray[np.float32]
-    pixels: NDArray[np.uint8]  # the ear and its margins
-    grid: bytes = b""
+    vector: NDArray[np.float32] = field(repr=False)
+    jpeg: bytes = field(repr=False)
+    grid: bytes = field(default=b"", repr=False)
     side: Side | None = None
 
     @property
@@ -47,19 +46,7 @@ class Ear:
 
     def crop(self) -> bytes:
         """The ear alone, as a small JPEG that any model takes with `cropped=True`."""
-        file = io.BytesIO()
-        Image.fromarray(self.pixels).save(file, "JPEG", quality=88)
-        return file.getvalue()
-
-
-class _Networks(NamedTuple):
-    embed: Graph
-    detect: Detector | None
-
-    @classmethod
-    def of(cls, bundle: Bundle, wide: bool) -> Self:
-        detector = Detector(bundle.detector, wide=wide) if bundle.detector else None
-        return cls(Graph(bundle.embedder, wide=wide), detector)
+        return self.jpeg
 
 
 class Model:
@@ -68,14 +55,14 @@ class Model:
     def __init__(self, content: bytes) -> None:
         self.content = content
         self.bundle = Bundle.unpack(content)
-        self._narrow, self._wide = (_Networks.of(self.bundle, wide) for wide in (False, True))
-        self.embed_crops, self.detector = self._narrow
+        self.matcher = Matcher(self.bundle.calibration, self.bundle.grid)
+        self.describer, self._wide = (Describer(self.bundle, wide=wide) for wide in (False, True))
         self._in_hand: set[object] = set()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
-        """Read a bundle made by `earmark train`, or by default the one in the package."""
-        file = BUNDLED_MODEL if path is None else Path(path)
+        """Read a file made by `earmark train`, or one in the package: `bundled` or `open`."""
+        file = SHIPPED.get(os.fspath(path or "bundled")) or Path(path or "")
         try:
             if file.stat().st_size > MAX_BUNDLE_BYTES:
                 raise ModelError(f"the file is over the limit of {MAX_BUNDLE_BYTES // 10**6} MB")
@@ -89,34 +76,29 @@ class Model:
 
     @property
     def card(self) -> str:
-        detector = self.bundle.detector
-        return self.bundle.card + (f"\n{detector.card}" if detector else "")
+        finder = self.bundle.locator or self.bundle.detector
+        return self.bundle.card + (f"\n{finder.card}" if finder else "")
 
     @property
     def dimensions(self) -> int:
         return self.bundle.dimensions
 
-    @cached_property
-    def matcher(self) -> Matcher:
-        return Matcher(self.bundle.calibration)
-
     def detect(self, photo: PhotoSource) -> list[Detection]:
         """Every ear in the photo, best first."""
-        side = SPARE * max(self.bundle.height, self.bundle.width)
-        with self._networks(lone=True) as (_, detect):
-            if detect is None:
-                raise ModelError("this model has no detector; it takes ear crops only")
-            return detect(load_photo(photo, shortest_side=side))
+        with self._describer(lone=True) as describer:
+            if describer.find is None:
+                raise ModelError("this model has no locator; it takes ear crops only")
+            return describer.find(ScaledPhoto(photo))
 
     def embed(
         self, photos: PhotoSource | Iterable[PhotoSource], *, cropped: bool = False
     ) -> NDArray[np.float32]:
-        """One unit row per photo. A bad photo raises `PhotoError`.
+        """The global vectors: one unit row per photo. A bad photo raises `PhotoError`.
 
         `cropped` says that the photos are ear crops already, so that no ear is sought in them.
         """
-        templates = [ear.vector for ear in self.ears(photos, cropped=cropped)]
-        return np.array(templates, np.float32).reshape(-1, self.dimensions)
+        vectors = [ear.vector for ear in self.ears(photos, cropped=cropped)]
+        return np.array(vectors, np.float32).reshape(-1, self.dimensions)
 
     def ears(
         self, photos: PhotoSource | Iterable[PhotoSource], *, cropped: bool = False
@@ -125,13 +107,6 @@ class Model:
             if isinstance(ear, PhotoError):
                 raise ear
             yield ear
-
-    def fused(self, photos: PhotoSource | Iterable[PhotoSource], *, cropped: bool = False) -> Ear:
-        """The first photo's ear, with the mean template of them all. They show one person."""
-        if not (ears := list(self.ears(photos, cropped=cropped))):
-            raise InputError("at least one photo is needed")
-        total = np.sum([ear.vector for ear in ears], axis=0)
-        return replace(ears[0], vector=total / np.linalg.norm(total))
 
     def try_ears(
         self, photos: Iterable[PhotoSource], *, cropped: bool = False
@@ -150,21 +125,20 @@ class Model:
             yield from (future.result() for future in ahead)
 
     def _try_ear(self, photo: PhotoSource, cropped: bool, *, lone: bool) -> Ear | PhotoError:
-        size = self.bundle.height, self.bundle.width
-        with self._networks(lone=lone) as (embed, detect):
-            embed.load()
+        with self._describer(lone=lone) as describer:
             try:
-                crop = crop_ear(photo, *size, None if cropped else detect)
+                crop = describer.crop(photo, cropped=cropped)
             except PhotoError as error:
-                return error
-            [template] = embed(crop.pixels[None])
-        return Ear(crop.photo, crop.box, crop.alone, crop.sharpness, template, crop.pixels)
+                return error.with_traceback(None)  # whose frames hold the decoded photo
+            vector, grid = describer.describe(crop.pixels)
+        facts = crop.photo, crop.box, crop.alone, crop.sharpness
+        return Ear(*facts, vector, crop.jpeg, grid, crop.side)
 
     @contextmanager
-    def _networks(self, *, lone: bool) -> Iterator[_Networks]:
+    def _describer(self, *, lone: bool) -> Iterator[Describer]:
         """A lone photo gets every core, unless other threads have photos in hand."""
         self._in_hand.add(ticket := object())
         try:
-            yield self._wide if lone and len(self._in_hand) == 1 else self._narrow
+            yield self._wide if lone and len(self._in_hand) == 1 else self.describer
         finally:
             self._in_hand.remove(ticket)

@@ -4,12 +4,13 @@ Integer products are exact, so a score is the same on any processor and in any b
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numkong
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from earmark.anatomy import Side
 from earmark.errors import InputError
 
 Rows = NDArray[np.int8]
@@ -17,8 +18,6 @@ Scores = NDArray[np.float32]
 
 # Above this cosine two templates come from one picture, perhaps saved twice in different ways.
 _SAME_PICTURE = 0.999
-
-Side = Literal["left", "right"]
 
 
 class Template(NamedTuple):

@@ -10,11 +10,11 @@ from collections.abc import Callable
 
 import uvicorn
 
-from earmark.drawings import draw_ear
 from earmark.errors import InputError
 from earmark.files import replace_file
 from earmark.gallery.api_keys import Role
 from earmark.gallery.gallery import Gallery
+from earmark.samples import SAMPLE_EAR
 from earmark.service.app import create_app
 from earmark.service.metrics import request_log
 from earmark.service.state import Options, Service
@@ -38,7 +38,7 @@ def serve(
         if not any(caller.role is Role.ADMIN for caller in callers):
             _first_key(gallery, tell)
         for photos in (1, 2):  # loads the networks for a lone photo and for several, and the index
-            list(gallery.identify_many([draw_ear(0)] * photos))
+            list(gallery.identify_many([SAMPLE_EAR] * photos))
 
         address, port = listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:

@@ -16,9 +16,8 @@ from earmark.evaluation.datasets import Dataset
 from earmark.evaluation.splits import Protocol, by_subject, split_people, split_photos
 from earmark.folders import LabelledPhoto
 from earmark.progress import Progress
-from earmark.recognition.crops import crop_ear
-from earmark.recognition.detector import Detector
-from earmark.training.recipe import Recipe
+from earmark.recognition.crops import Finder, crop_ear
+from earmark.training.recipes.splitting import Splitting
 
 _MOST_COMPARED = 2000
 
@@ -45,7 +44,7 @@ class Split(NamedTuple):
     test: list[LabelledPhoto]
 
 
-def split_for_training(dataset: Dataset, recipe: Recipe) -> Split:
+def split_for_training(dataset: Dataset, recipe: Splitting) -> Split:
     if recipe.protocol == Protocol.CLOSED_SET:
         if dataset.name == "AWE" and recipe.shares == [0.6, 0, 0.4]:  # as its own lists have it
             listed = [photo for photo in dataset.photos if photo.path in dataset.enrolled]
@@ -79,13 +78,13 @@ def load_crops(
     photos: Sequence[LabelledPhoto],
     size: tuple[int, int],
     progress: Progress,
-    detect: Detector | None = None,
+    find: Finder | None = None,
 ) -> LabelledCrops:
     """Cropped as recognition will crop them. A photo with no ear to find is taken as a crop."""
 
     def pixels(photo: LabelledPhoto) -> NDArray[np.uint8]:
         with suppress(NoEarError):
-            return crop_ear(photo.path, *size, detect).pixels
+            return crop_ear(photo.path, *size, find).pixels
         return crop_ear(photo.path, *size).pixels
 
     kept: list[str] = []

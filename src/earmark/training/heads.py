@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from earmark.training.recipe import Recipe
+from earmark.training.recipes.classification import Recipe
 
 
 class SoftmaxHead(nn.Module):

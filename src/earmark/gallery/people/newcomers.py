@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from earmark.anatomy import Side
 from earmark.recognition.people import Candidate, People
-from earmark.recognition.templates import Probes, Rows, Side, Template, side_means
+from earmark.recognition.templates import Probes, Rows, Template, side_means
 
 _FORESEEN = 64  # people for each probe; more than any matcher shortlists
 _SIDES = 3  # left, right and untold

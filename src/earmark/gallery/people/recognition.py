@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from earmark.anatomy import Side
 from earmark.errors import ExpiredError, InputError, NoEarError, PhotoError, UnknownSubjectError
 from earmark.gallery.index.search import best_people
 from earmark.gallery.log.state import StoredPhoto, today
@@ -14,7 +15,7 @@ from earmark.photos import PhotoSource
 from earmark.recognition.matching import Matcher, Probe
 from earmark.recognition.model import Ear, Model
 from earmark.recognition.people import Candidate
-from earmark.recognition.templates import Rows, Side, Template
+from earmark.recognition.templates import Rows, Template
 
 
 class Enrolled:

@@ -1,0 +1,111 @@
+"""What galleries decide about the probes, by the matcher that a real gallery uses."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from earmark.evaluation.metrics import Floats, Integers
+from earmark.progress import SILENT, Progress
+from earmark.recognition.bundle import Bundle
+from earmark.recognition.calibration import SEARCH_RATE, VERIFY_RATE
+from earmark.recognition.matching import Decision, Matcher
+from earmark.recognition.people import PeopleInMemory
+from earmark.recognition.templates import Template
+
+
+class Sample(NamedTuple):
+    subject: str
+    template: Template | None  # None if no ear was found, which matches nobody
+
+
+class RememberingMatcher(Matcher):
+    """Matches each pair of grids once, however many galleries hold it."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle.calibration, bundle.grid)
+        self._known: dict[bytes, dict[bytes, float]] = {}
+
+    def likeness(self, probe: bytes, grids: Sequence[bytes]) -> Floats:
+        known = self._known.setdefault(probe, {})
+        if new := [grid for grid in grids if grid not in known]:
+            known.update(zip(new, super().likeness(probe, new).tolist(), strict=True))
+        return np.array([known[grid] for grid in grids], np.float32)
+
+
+def gallery_of(
+    enrolled: Sequence[Sample], subjects: Collection[str] | None = None
+) -> PeopleInMemory:
+    people: dict[str, list[Template]] = {}
+    for subject, template in enrolled:
+        if template and (subjects is None or subject in subjects):
+            people.setdefault(subject, []).append(template)
+    return PeopleInMemory(people)
+
+
+def search(
+    matcher: Matcher, probes: Sequence[Sample], people: PeopleInMemory, top: int = 1
+) -> list[Decision]:
+    seen = [[template] for _, template in probes if template]
+    found = iter(matcher.identify(seen, people, SEARCH_RATE, top))
+    return [next(found) if template else Decision([], 0, 1) for _, template in probes]
+
+
+def ranks_of(matcher: Matcher, enrolled: Sequence[Sample], probes: Sequence[Sample]) -> Integers:
+    """Where each probe's own person comes, from 1. Ties count against it."""
+    people, places = len({subject for subject, _ in enrolled}), []
+    gallery = gallery_of(enrolled)
+    for probe in probes:
+        [decision] = search(matcher, [probe], gallery, people)
+        scores = {own.subject: own.score for own in decision.candidates}
+        own = scores.get(probe.subject)
+        places.append(people if own is None else sum(score >= own for score in scores.values()))
+    return np.array(places)
+
+
+@dataclass(frozen=True)
+class Searches:
+    """Each array has a row for each probe. Every probe's person is enrolled."""
+
+    people: int
+    owner: Integers  # its person, numbered among those who have probes
+    ranks: Integers  # with everyone enrolled
+    true_claims: Floats  # whether its claim to be its own person verified
+    false_claims: Floats  # the share of its other claims that did
+    # In two galleries of half the people each, its best score less the threshold:
+    as_member: Floats
+    as_stranger: Floats
+    first: np.ndarray  # whether, as a member, its own person ranked first
+
+    @classmethod
+    def run(
+        cls,
+        matcher: Matcher,
+        enrolled: Sequence[Sample],
+        probes: Sequence[Sample],
+        seed: int,
+        progress: Progress = SILENT,
+    ) -> Self:
+        names = sorted({subject for subject, _ in enrolled})
+        subjects = np.array([subject for subject, _ in probes])
+        everyone, claims = gallery_of(enrolled), np.zeros((2, len(probes)))
+        claimable = {subject for subject, template in enrolled if template}
+        for row, (subject, template) in enumerate(progress.track(probes, "Matching")):
+            if template:
+                decisions = matcher.verify_each([template], claimable, everyone, VERIFY_RATE)
+                verified = {decision.subject for decision in decisions.values()} - {None}
+                claims[:, row] = subject in verified, len(verified - {subject}) / (len(names) - 1)
+
+        half = np.random.default_rng(seed).permutation(len(names)) % 2
+        margins, first = np.empty((2, len(probes))), np.empty(len(probes), bool)
+        for side in (0, 1):
+            members = set(np.array(names)[half == side].tolist())
+            for row, decision in enumerate(search(matcher, probes, gallery_of(enrolled, members))):
+                best, member = decision.candidates[:1], subjects[row] in members
+                margins[1 - member, row] = best[0].score - decision.threshold if best else -2
+                if member:
+                    first[row] = [own.subject for own in best] == [subjects[row]]
+        owner = np.unique(subjects, return_inverse=True)[1]
+        places = ranks_of(matcher, enrolled, probes)
+        return cls(len(names), owner, places, claims[0], claims[1], margins[0], margins[1], first)

@@ -1,0 +1,46 @@
+"""Cutting an ear from its photo, upright and facing right."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageStat
+
+from earmark.anatomy import Floats, compose, project, window
+from earmark.photos import Photo
+
+REACH = (0.72, 1.14)  # a view shows ear coordinates up to these
+
+
+def align(
+    photo: Photo, frame: Floats, size: tuple[int, int], reach: tuple[float, float] = REACH
+) -> NDArray[np.uint8]:
+    """A grey view."""
+    return np.asarray(cut(photo, compose(frame, window(size, reach)), size, "L"))
+
+
+def upright(frame: Floats) -> Floats:
+    """The frame with its turn, size and centre, but with no mirroring, shear or squeeze."""
+    (_, across, x), (_, down, y) = frame
+    return np.array([[down, across, x], [-across, down, y]])
+
+
+def cut(photo: Photo, to_photo: Floats, size: tuple[int, int], mode: str = "RGB") -> Image.Image:
+    """The picture whose pixels the affine map places in the photo, at its full size.
+
+    What lies outside the photo takes the mean colour of the rest.
+    """
+    image = photo.image
+    to_image = to_photo * np.divide(image.size, photo.size)[:, None]
+    corners = project(to_image, np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * size)
+    low = np.floor(corners.min(0) - 1).clip(0, np.subtract(image.size, 1))
+    high = np.ceil(corners.max(0) + 1).clip(low + 1, image.size)
+    part = image.crop((*low.tolist(), *high.tolist())).convert(mode)
+    # An affine transform does not filter, so a large ear is first reduced to near the view's scale.
+    shrink = np.linalg.norm(to_image[:, :2], axis=1).clip(1)
+    width, height = np.ceil((high - low) / shrink).astype(int).tolist()
+    part = part.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2)
+    to_part = (to_image - np.c_[np.zeros((2, 2)), low]) * (part.size / (high - low))[:, None]
+    mean = tuple(round(level) for level in ImageStat.Stat(part).mean)
+    smooth = Image.Resampling.BICUBIC if mode == "L" else Image.Resampling.BILINEAR
+    return part.transform(
+        size, Image.Transform.AFFINE, to_part.ravel().tolist(), smooth, fillcolor=mean
+    )

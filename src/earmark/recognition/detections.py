@@ -1,0 +1,50 @@
+"""Ears that were found, and which of them a photo is about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from earmark.anatomy import Side
+
+
+class Box(NamedTuple):
+    """Where the ear is, in pixels of the upright photo."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def corners(self) -> tuple[int, int, int, int]:
+        return self.x, self.y, self.x + self.width, self.y + self.height
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A model from release 0.2 gives only the box and the score."""
+
+    box: Box
+    score: float
+    side: Side | None = None
+    turn: float | None = None  # of the head, in degrees: 0 in profile, and 90 facing the camera
+    usable: bool = True  # whether enough of the ear shows to recognise it by
+    landmarks: dict[str, tuple[float, float]] = field(default_factory=dict)
+    frame: list[list[float]] | None = None  # as `earmark.anatomy` defines it
+
+
+def main_ear(found: Sequence[Detection]) -> tuple[Detection, bool]:
+    """The nearest of the clear ears, and whether it is plain that no other person is meant."""
+    clear = [ear for ear in found if ear.score >= 0.75 * found[0].score]
+    main = max(clear, key=lambda ear: max(ear.box[2:]) * min(ear.box[2:]) ** 0.5)
+    length = max(main.box[2:])
+    rivals = [ear for ear in clear if ear is not main and max(ear.box[2:]) > 0.6 * length]
+    return main, len(rivals) < 2 and all(_one_head(main, ear) for ear in rivals)
+
+
+def _one_head(first: Detection, second: Detection) -> bool:
+    """Seen from the front, a head shows its right ear, and level with it its left ear."""
+    one, other = sorted((first, second), key=lambda ear: ear.box.x)
+    length = first.box.height
+    near = abs(one.box.y - other.box.y) < 0.6 * length and other.box.x - one.box.x < 3.5 * length
+    return near and one.side != "left" and other.side != "right"

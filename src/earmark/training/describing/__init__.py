@@ -1,0 +1,1 @@
+"""Training of the describer, which gives the global vector and the grid."""

@@ -1,0 +1,50 @@
+"""The network that a recipe names."""
+
+import torch
+from torch import nn
+
+from earmark.errors import InputError
+from earmark.networks import CFDCNet, EARNet
+from earmark.networks.embedder import Embedder, timm_backbone
+from earmark.training.recipes.classification import Recipe
+
+
+def build_embedder(recipe: Recipe, *, download: bool = True) -> Embedder:
+    """Without `download`, base weights are left out, for others to take their place."""
+    torch.manual_seed(recipe.seed)
+    try:
+        embedder = Embedder(
+            _backbone(recipe, recipe.pretrained and download),
+            (recipe.height, recipe.width),
+            recipe.dimensions if recipe.neck else None,
+        )
+    except Exception as error:  # timm and its download client share no error type
+        raise InputError(f"cannot build the backbone {recipe.backbone}: {error}") from error
+    if embedder.dimensions != recipe.dimensions:
+        raise InputError(f"with no neck, dimensions must be {embedder.dimensions}")
+    return embedder
+
+
+def _backbone(recipe: Recipe, pretrained: bool) -> nn.Module:
+    size = recipe.height, recipe.width
+    if recipe.backbone == "cfdcnet":
+        return CFDCNet(
+            0,
+            dynamic=recipe.dynamic,
+            eca=recipe.eca,
+            eca_kernel=recipe.eca_kernel or None,
+            pooling=recipe.pooling,
+            pretrained=pretrained,
+        )
+    if recipe.backbone == "earnet":
+        return EARNet(
+            0,
+            simam=recipe.simam,
+            e_lambda=recipe.e_lambda,
+            regulariser=recipe.regulariser,
+            block_size=recipe.block_size,
+            keep_prob=recipe.keep_prob,
+            z=recipe.z,
+            size=size,
+        )
+    return timm_backbone(recipe.backbone, size, pretrained=pretrained)

@@ -1,0 +1,98 @@
+"""From split photos to a trained classifier, and the best embedding that it offers."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+
+from earmark.errors import InputError
+from earmark.evaluation.splits import Protocol
+from earmark.networks.templates import TemplateNetwork
+from earmark.progress import Progress
+from earmark.recognition.bundle import Bundle
+from earmark.training.data import LabelledCrops, Reader, Split
+from earmark.training.embedding.building import build_embedder
+from earmark.training.embedding.classification import Classification
+from earmark.training.embedding.validation import Validation
+from earmark.training.embedding.whitening import whiten
+from earmark.training.export.graphs import stored_weights
+from earmark.training.loop.fitting import fit
+from earmark.training.loop.run_folder import History, RunFolder
+from earmark.training.loop.trainer import Trainer, section
+from earmark.training.recipes.classification import Recipe
+
+
+@dataclass(frozen=True)
+class Learned:
+    task: Classification  # as the last epoch left it
+    validation: Validation
+    history: History
+
+    def best_classifier(self) -> Classification:
+        self.task.load_state_dict(self.history.best_weights)
+        return self.task
+
+    def best_templates(self, progress: Progress) -> tuple[TemplateNetwork, str]:
+        """The network with the lowest equal error rate on validation, and what to say of it."""
+        task, errors, epochs = self.task, self.history.errors, self.task.recipe.epochs
+        if not self.validation.unseen:
+            return TemplateNetwork(task.embedder), (
+                "No photos were kept for validation, so this is the last epoch, and its scores "
+                "are calibrated on training photos."
+            )
+        best = deepcopy(task.embedder)
+        best.load_state_dict(section(self.history.best_weights, "embedder", "."))
+        choices = {
+            f"whitened features after {epochs} epochs": TemplateNetwork(whiten(task, progress)),
+            f"epoch {epochs - errors[::-1].index(min(errors))} of {epochs}": TemplateNetwork(best),
+        }
+        rates = {name: self.validation.error(network) for name, network in choices.items()}
+        choice = min(rates, key=rates.__getitem__)
+        for name, rate in rates.items():
+            progress.note(f"Validation EER of {name}: {rate:.2%}")
+        return choices[choice], (
+            f"Validation chose {choice} and calibrated the scores, so its equal error rate of "
+            f"{rates[choice]:.1%} is not a test result."
+        )
+
+
+def learn(
+    split: Split,
+    recipe: Recipe,
+    folder: RunFolder,
+    device: torch.device,
+    start: Bundle | None,
+    read: Reader,
+    progress: Progress,
+) -> Learned:
+    embedder = build_embedder(recipe, download=not (start or folder.checkpoint.exists()))
+    if start:
+        try:
+            embedder.backbone.load_state_dict(backbone_weights(start))
+        except RuntimeError as error:
+            raise InputError(f"the starting model's backbone is not {recipe.backbone}") from error
+    validation = Validation.load(split, recipe, read)
+    # A quarter larger, so that zooming in loses no detail.
+    training = read(split.training, (recipe.height * 5 // 4, recipe.width * 5 // 4))
+    task = Classification(embedder, training, recipe)
+    if recipe.protocol == Protocol.CLOSED_SET:
+        measure, validate = "validation misses", partial(_misses, task, validation.probes)
+    else:
+        measure = "validation EER"
+        validate = partial(validation.halved().error, TemplateNetwork(embedder))
+    trainer = Trainer(task, recipe, device)
+    history = fit(trainer, task, validate if validation.unseen else None, measure, folder, progress)
+    return Learned(task, validation, history)
+
+
+def backbone_weights(bundle: Bundle) -> dict[str, torch.Tensor]:
+    """Those of a plain embedder, or of a whitened one, which holds it a level further down."""
+    plain = stored_weights(bundle.weights, "embedder.backbone.")
+    return plain or stored_weights(bundle.weights, "embedder.embedder.backbone.")
+
+
+def _misses(task: Classification, probes: LabelledCrops) -> float:
+    names = np.unique(task.data.subjects)[task.logits(probes.crops).argmax(1)]
+    return float(np.mean(names != probes.subjects))

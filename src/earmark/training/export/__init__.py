@@ -1,0 +1,1 @@
+"""From trained networks to the parts of a bundle."""

@@ -1,0 +1,105 @@
+"""From a trained network to an ONNX graph that is known to agree with it."""
+
+import json
+import logging
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+import onnxscript.optimizer
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from earmark.errors import InputError, ModelError
+from earmark.recognition.runtime import WEIGHTS_FILE, Graph
+
+_LARGE = 10_000  # numbers, from which a tensor is worth storing in 16 bits
+
+
+class Exported(NamedTuple):
+    graph: bytes  # which reads its weights from the safetensors, so that they are stored once
+    weights: bytes
+
+
+def export(
+    network: nn.Module, examples: Tensor, tolerance: float, free: tuple[int, ...] = (0,)
+) -> Exported:
+    """In 16 bits if that agrees with PyTorch too. A barely trained network magnifies rounding.
+
+    The `free` axes of the input may have any size.
+    """
+    traced = _traced(network.eval(), examples, free)
+    exact = {name: value.contiguous().clone() for name, value in network.state_dict().items()}
+    halved = {name: value.half() if _halvable(value) else value for name, value in exact.items()}
+    with torch.no_grad():
+        outputs = network(examples)
+    expected = [outputs] if isinstance(outputs, Tensor) else outputs
+    for state in (halved, exact):
+        exported = _linked(traced, state)
+        found = Graph(*exported).outputs(examples.numpy())
+        gaps = (np.abs(own - wanted.numpy()) for own, wanted in zip(found, expected, strict=True))
+        if (gap := max(own.max() for own in gaps)) < tolerance:
+            return exported
+    raise ModelError(f"the exported network differs from PyTorch's by {gap:.2g}")
+
+
+def stored_weights(weights: bytes, prefix: str = "") -> dict[str, Tensor]:
+    """A bundle's tensors whose names start with `prefix`, without it."""
+    if not weights:
+        raise InputError("a model from release 0.2 holds no training weights; use a later one")
+    stored = safetensors.torch.load(weights).items()
+    return {name.removeprefix(prefix): value for name, value in stored if name.startswith(prefix)}
+
+
+def _halvable(value: Tensor) -> bool:
+    return value.dtype == torch.float32 and value.numel() > _LARGE and bool(value.abs().max() < 1e4)
+
+
+def _traced(network: nn.Module, examples: Tensor, free: tuple[int, ...]) -> bytes:
+    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            (examples[:2].clone(),),
+            input_names=["pixels"],
+            dynamic_shapes=(dict.fromkeys(free, torch.export.Dim.DYNAMIC),),
+            opset_version=18,
+            optimize=False,  # which would fold the norms into the weights
+            verbose=False,
+        )
+    assert program is not None
+    onnxscript.optimizer.inline(program.model)
+    onnxscript.optimizer.fold_constants(program.model, input_size_limit=16)
+    onnxscript.optimizer.remove_unused_nodes(program.model)
+    # The exporter notes stack traces, with the paths of the machine that trained.
+    graph = program.model.graph
+    parts: list[Any] = [program.model, graph, *graph.all_nodes(), *graph.inputs, *graph.outputs]
+    for part in parts:
+        part.metadata_props.clear()
+    model = program.model_proto
+    del model.graph.value_info[:]
+    content: bytes = model.SerializeToString()
+    return content
+
+
+def _linked(traced: bytes, state: dict[str, Tensor]) -> Exported:
+    """Point the graph's large tensors at their bytes in the safetensors. It computes in 32 bits."""
+    weights, model = safetensors.torch.save(state), onnx.load_from_string(traced)
+    start = 8 + int.from_bytes(weights[:8], "little")
+    header, graph = json.loads(weights[8:start]), model.graph
+    for tensor in graph.initializer:
+        if (name := tensor.name) not in state or state[name].numel() <= _LARGE:
+            continue
+        first, last = header[name]["data_offsets"]
+        onnx.external_data_helper.set_external_data(
+            tensor, WEIGHTS_FILE, start + first, last - first
+        )
+        tensor.ClearField("raw_data")
+        if state[name].dtype == torch.float16:
+            tensor.name, tensor.data_type = f"{name}:half", onnx.TensorProto.FLOAT16
+            cast = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, cast)
+    return Exported(model.SerializeToString(), weights)

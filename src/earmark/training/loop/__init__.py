@@ -1,0 +1,1 @@
+"""The optimisation loop that every task shares, with its checkpoints."""

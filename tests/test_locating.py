@@ -1,0 +1,125 @@
+"""Finding the ear, with the bundled locator."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from support import ear_photo, portrait, records, run
+
+from earmark import Box, Detection, NoEarError, PhotoError, compare
+from earmark.recognition.box_detector import detections
+from earmark.recognition.detections import main_ear
+
+
+def scene(size, *ears):
+    image = Image.new("RGB", size, (120, 130, 140))
+    for person, x, y, height in ears:
+        image.paste(ear_photo(person, 3).resize((height * 3 // 4, height)), (x, y))
+    return image
+
+
+def test_the_guesses_of_a_format_1_detector_merge_into_ears():
+    cells = np.array(
+        [
+            [0.8, 0.1, 0.1, 0.3, 0.5],
+            [0.8, 0.12, 0.1, 0.32, 0.5],  # the same ear
+            [0.5, 0.15, 0.2, 0.2, 0.3],  # a part of it
+            [0.6, 0.8, 0.6, 1.2, 0.9],  # another, past the edge
+            [0.2, 0.5, 0.1, 0.6, 0.2],
+            [0.9, 0.5, 0.5, 0.5, 0.5],  # with no area
+        ]
+    )
+    assert [ear.box for ear in detections(cells, (200, 100), 0.3)] == [
+        (22, 10, 40, 40),
+        (160, 60, 40, 30),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("other", "side", "alone"),
+    [
+        pytest.param(Box(330, 105, 20, 90), "left", True, id="the same head from the front"),
+        pytest.param(
+            Box(330, 105, 50, 90), "right", False, id="someone close, facing the same way"
+        ),
+        pytest.param(Box(0, 105, 50, 90), "left", False, id="someone back to back"),
+        pytest.param(Box(900, 100, 40, 40), "right", True, id="a bystander"),
+        pytest.param(Box(900, 100, 50, 95), "left", False, id="a neighbour"),
+    ],
+)
+def test_whose_ear_is_meant(other, side, alone):
+    near = Detection(Box(100, 100, 55, 100), 0.8, "right")
+    assert main_ear([Detection(other, 0.9, side), near]) == (near, alone)
+
+
+@pytest.mark.parametrize("angle", [35, 90, 180, 250])
+def test_an_ear_at_any_angle_is_turned_and_matched(angle):
+    turned = portrait(3, 1).rotate(angle, Image.Resampling.BICUBIC, expand=True)
+    assert compare(portrait(3), turned) and not compare(portrait(4).rotate(angle), turned)
+
+
+def test_a_50_pixel_ear_is_found_in_a_4k_frame(model):
+    frame = Image.new("RGB", (3840, 2160), (120, 130, 140))
+    frame.paste(portrait(2).resize((128, 96), Image.Resampling.LANCZOS), (2900, 400))
+    [ear] = model.detect(frame)
+    assert np.abs(np.subtract(ear.landmarks["tragus"], (2964, 448))).max() < 15
+
+
+def test_a_covered_ear_is_not_usable(model):
+    covered = portrait(0)
+    left, top, right, bottom = model.detect(covered)[0].box.corners
+    ImageDraw.Draw(covered).rectangle((left, top - 20, right, top + 0.7 * (bottom - top)), "black")
+    assert model.detect(portrait(0))[0].usable
+    assert not any(ear.usable for ear in model.detect(covered))
+
+
+def test_a_crop_a_close_up_and_a_large_photo_name_the_same_person(gallery, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    large = scene((4000, 3000), (2, 2600, 900, 600))
+    large.rotate(90, expand=True).save(tmp_path / "phone.jpg", exif=exif)
+    for photo in (
+        ear_photo(2, 3),
+        ear_photo(2, 3).convert("L"),
+        portrait(2),
+        tmp_path / "phone.jpg",
+    ):
+        result = gallery.identify(photo)
+        assert result.candidates[0].subject == "chidi"
+    left, top, right, bottom = result.box.corners
+    assert 2550 < left < 2750 < 2900 < right < 3100 and 850 < top < 1050 < 1350 < bottom < 1550
+    reduced, full = gallery.model.embed([tmp_path / "phone.jpg", large])
+    assert reduced @ full > 0.99
+
+
+def test_a_photo_with_no_ear_is_never_a_template(empty):
+    page = Image.new("RGB", (600, 400), "white")
+    ImageDraw.Draw(page).text((40, 150), "Invoice 2041", "black", font_size=70)
+    noise = np.random.default_rng(0).integers(0, 256, (300, 200, 3), np.uint8)
+    for photo in (
+        page,
+        noise,
+        Image.linear_gradient("L"),
+        Image.effect_mandelbrot((400, 300), (-2, -1, 1, 1), 50),
+    ):
+        for cropped in (False, True):
+            with pytest.raises(NoEarError):
+                empty.enroll("ada", photo, cropped=cropped)
+    assert empty.people == 0
+
+
+def test_two_people_are_not_enrolled_as_one_by_chance(empty):
+    pair = scene((1200, 700), (0, 60, 200, 240), (1, 950, 230, 200))
+    with pytest.raises(PhotoError, match="several"):
+        empty.enroll("ada", pair)
+    assert empty.enroll("ada", pair, force=True)[0].box.x < 300
+
+
+def test_the_detect_command(tmp_path):
+    portrait(0).save(tmp_path / "a.png")
+    scene((300, 200)).save(tmp_path / "a.jpg")
+    finished = run("detect", "a.png", "a.jpg", "--json", "--save", ".", cwd=tmp_path)
+    found, none = records(finished)
+    assert (finished.returncode, none) == (1, {"photo": "a.jpg", "ears": []})
+    [ear] = found["ears"]
+    assert list(ear) == ["box", "score", "side", "turn", "usable", "landmarks", "frame"]
+    assert {path.name for path in tmp_path.glob("*ears*")} == {"a-ears.jpg", "a-ears-2.jpg"}
