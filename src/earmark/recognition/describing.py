@@ -15,16 +15,21 @@ from earmark.recognition.runtime import Graph
 class Describer:
     def __init__(self, bundle: Bundle, *, wide: bool = False) -> None:
         self._bundle, self._graph = bundle, Graph(bundle.embedder, bundle.weights, wide=wide)
-        self._locator = Locator(bundle.locator, wide=wide) if bundle.locator else None
+        self.locator = Locator(bundle.locator, wide=wide) if bundle.locator else None
         detector = BoxDetector(bundle.detector, wide=wide) if bundle.detector else None
-        self.find: Finder | None = self._locator or detector
+        self.find: Finder | None = self.locator or detector
 
-    def crop(self, photo: PhotoSource, *, cropped: bool = False) -> Crop:
+    def crop(
+        self, photo: PhotoSource, *, cropped: bool = False, at: Detection | None = None
+    ) -> Crop:
+        """`at` is an ear that was found already."""
         self._graph.load()
         size = self._bundle.height, self._bundle.width
-        if self._bundle.grid and self._locator:
-            return align_ear(photo, *size, self._locator.in_crop if cropped else self._locator)
-        return crop_ear(photo, *size, None if cropped else self.find)
+        given: Finder | None = (lambda _: [at]) if at else None
+        if self._bundle.grid and self.locator:
+            find = self.locator.in_crop if cropped else self.locator
+            return align_ear(photo, *size, given or find)
+        return crop_ear(photo, *size, given or (None if cropped else self.find))
 
     def describe(self, pixels: NDArray[np.uint8]) -> tuple[NDArray[np.float32], bytes]:
         """The global vector, and the grid if the model makes one."""

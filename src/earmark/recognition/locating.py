@@ -67,6 +67,11 @@ class Locator:
         ears = _distinct([ear for ear in found if ear.score >= self._part.threshold])
         return [_detection(ear, source.photo.size) for ear in ears]
 
+    def follow(self, source: ScaledPhoto, ear: Detection) -> Detection | None:
+        """The same ear in a video's next frame, from one close look where it was."""
+        seen = self._look_closely(source, _Guess(np.array(ear.frame), ear.score))
+        return _detection(seen, source.photo.size) if seen.score >= self._part.threshold else None
+
     def in_crop(self, source: ScaledPhoto) -> list[Detection]:
         """The one ear of a photo that is said to be a crop of it, unless there is plainly none."""
         width, height = source.photo.size

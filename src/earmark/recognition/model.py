@@ -124,10 +124,16 @@ class Model:
                     yield ahead.popleft().result()
             yield from (future.result() for future in ahead)
 
-    def _try_ear(self, photo: PhotoSource, cropped: bool, *, lone: bool) -> Ear | PhotoError:
+    def ear_at(self, photo: PhotoSource, at: Detection) -> Ear | PhotoError:
+        """Describe an ear that was found already, on the caller's thread."""
+        return self._try_ear(photo, False, lone=False, at=at)
+
+    def _try_ear(
+        self, photo: PhotoSource, cropped: bool, *, lone: bool, at: Detection | None = None
+    ) -> Ear | PhotoError:
         with self._describer(lone=lone) as describer:
             try:
-                crop = describer.crop(photo, cropped=cropped)
+                crop = describer.crop(photo, cropped=cropped, at=at)
             except PhotoError as error:
                 return error.with_traceback(None)  # whose frames hold the decoded photo
             vector, grid = describer.describe(crop.pixels)
