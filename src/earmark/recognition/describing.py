@@ -7,6 +7,7 @@ from earmark.photos import PhotoSource
 from earmark.recognition.box_detector import BoxDetector
 from earmark.recognition.bundle import Bundle
 from earmark.recognition.crops import Crop, Finder, align_ear, crop_ear
+from earmark.recognition.detections import Detection
 from earmark.recognition.grids import pack_grid
 from earmark.recognition.locating import Locator
 from earmark.recognition.runtime import Graph
