@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from earmark.training.augmentation import chosen, grid_of, spread
+from earmark.training.augmentation import chosen, grid_of, sample, spread
 
 
 def uneven_light(images: Tensor) -> Tensor:
@@ -30,6 +30,50 @@ def cover(images: Tensor, share: float) -> tuple[Tensor, Tensor]:
     hidden = inside[:, None] & chosen(images, share)
     fill = (0.5 + 0.6 * shade[:, None] + 0.1 * images.flip(2)).clamp(0, 1)
     return torch.where(hidden, fill, images), (~hidden).float()
+
+
+def mar(images: Tensor, share: float) -> Tensor:
+    """Give some images one rarer flaw. It is drawn once a batch, so that strangers share it."""
+    if not len(rows := chosen(images, share).flatten().nonzero()[:, 0]):
+        return images
+    kinds = (_striped, _blotched, _shaken, _dark, _washed_out)
+    marred = kinds[int(torch.randint(len(kinds), ()))](images[rows])
+    return images.index_copy(0, rows, marred.clamp(0, 1))
+
+
+def _striped(images: Tensor) -> Tensor:
+    """The shadow of a blind, a screen's lines, or strands across the ear."""
+    waves = torch.randn(2, 2, device=images.device) * 6 * 8 ** torch.rand(()).item()
+    phases = grid_of(images.shape[2:], images.device) @ waves
+    lines = (phases[..., 0] + phases[..., 1].div(4).sin()).sin() > 1.8 * torch.rand(()) - 0.85
+    return torch.lerp(images, torch.rand(()).to(images) ** 3, lines * (0.2 + 0.5 * torch.rand(())))
+
+
+def _blotched(images: Tensor) -> Tensor:
+    """Dirt or drops on the lens."""
+    count = int(6 * 6 ** torch.rand(()).item())
+    noise = torch.randn(1, 1, count, count, device=images.device)
+    spots = F.interpolate(noise, images.shape[2:], mode="bicubic")
+    return torch.lerp(images, torch.rand(()).to(images), (4 * spots - 4).clamp(0, 0.9))
+
+
+def _shaken(images: Tensor) -> Tensor:
+    grid, shake = grid_of(images.shape[2:], images.device), 0.04 * torch.randn(2).to(images)
+    steps = [grid + step * shake for step in torch.linspace(-1, 1, 7).tolist()]
+    return torch.stack([sample(images, own.expand(len(images), -1, -1, -1)) for own in steps]).mean(
+        0
+    )
+
+
+def _dark(images: Tensor) -> Tensor:
+    grain = F.interpolate(torch.randn_like(images[:, :1, ::2, ::2]), images.shape[2:])
+    return 0.35 * images + 0.03 * torch.rand(()) * grain
+
+
+def _washed_out(images: Tensor) -> Tensor:
+    return (
+        images / images.mean((1, 2, 3), keepdim=True).clamp(min=0.01) * (0.7 + 0.4 * torch.rand(()))
+    )
 
 
 def cut_out(images: Tensor, inside: Tensor) -> Tensor:

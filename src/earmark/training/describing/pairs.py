@@ -29,6 +29,16 @@ class RealEars(NamedTuple):
     right: Tensor  # whether it is a right ear
 
 
+class Oddities(NamedTuple):
+    """Shares of the views."""
+
+    cut_out: float = 0  # rendered ears on a flat ground
+    marred: float = 0  # see `flaws.mar`
+
+
+_NONE = Oddities()
+
+
 class RenderedViews(NamedTuple):
     """Views 2i and 2i + 1 show one ear."""
 
@@ -40,7 +50,7 @@ class RenderedViews(NamedTuple):
 
 
 def rendered_pairs(
-    ears: RenderedEars, people: Tensor, device: torch.device, cut_outs: float = 0
+    ears: RenderedEars, people: Tensor, device: torch.device, odd: Oddities
 ) -> RenderedViews:
     sides = torch.tensor(VIEW_SIDES)
     first = torch.randint(len(sides), (len(people),))
@@ -48,24 +58,24 @@ def rendered_pairs(
     views = torch.stack([first, others.float().multinomial(1)[:, 0]], 1).flatten()
     people = people.repeat_interleave(2)
     picked = RenderedEars(*(part[people, views].to(device) for part in ears))
-    return rendered_views(picked, people, cut_outs)
+    return rendered_views(picked, people, odd)
 
 
-def rendered_views(ears: RenderedEars, labels: Tensor, cut_outs: float = 0) -> RenderedViews:
-    """Takes arrays with one row a view. The share `cut_outs` show the ear on a flat ground."""
+def rendered_views(ears: RenderedEars, labels: Tensor, odd: Oddities = _NONE) -> RenderedViews:
+    """Takes arrays with one row a view."""
     lights = (ears.pixels.permute(0, 3, 1, 2).float() / 255).square()
     mix = (0.5 + spread(lights, 1.2, 1, 1, 1)).clamp(0, 1)
     images = torch.lerp(lights[:, :1], lights[:, 1:], mix).sqrt()
     masks = ears.mask[:, None].float() / 255
-    if cut_outs:
+    if odd.cut_out:
         ear = (3 * F.interpolate(masks, images.shape[2:], mode="bilinear") - 0.5).clamp(0, 1)
         ground = (0.5 + spread(images, 0.8, 1, 1, 1)).clamp(0, 1)
-        images = torch.where(chosen(images, cut_outs), torch.lerp(ground, images, ear), images)
+        images = torch.where(chosen(images, odd.cut_out), torch.lerp(ground, images, ear), images)
     size = images.new_tensor([images.shape[3], images.shape[2]])
     to_pixels = ears.frame @ F.pad(_misalignment(images), (0, 0, 0, 1))
     to_pixels[..., 2] += ears.frame[..., 2]
     grid = (_moved(_view_grid(images), to_pixels) / size) * 2 - 1
-    views, bare = _spoilt(sample(images, grid), blurred=0.4)
+    views, bare = _spoilt(sample(images, grid), 0.4, odd.marred)
     shown = sample(masks, grid[:, 2::4, 2::4]) * bare[..., 2::4, 2::4]
     points = (ears.points[..., :2] - to_pixels[:, None, :, 2]) @ to_pixels[..., :2].inverse().mT
     visible = ears.points[..., 2] * sample(bare, points[:, None], "zeros")[:, 0, 0]
@@ -73,7 +83,7 @@ def rendered_views(ears: RenderedEars, labels: Tensor, cut_outs: float = 0) -> R
 
 
 def real_pairs(
-    ears: RealEars, count: int, made_up: MadeUpPeople, device: torch.device
+    ears: RealEars, count: int, made_up: MadeUpPeople, device: torch.device, odd: Oddities
 ) -> tuple[Tensor, Tensor]:
     """Views and their labels. Each pair is of another person, and of one side where it can be."""
     people = torch.randperm(made_up.people)[:count]
@@ -82,15 +92,15 @@ def real_pairs(
     others = own * (0.02 + (ears.right == ears.right[first])).scatter(1, first, 1e-6)
     rows = torch.cat([first, others.multinomial(1)], 1).flatten()
     labels = made_up.draw(people.to(device)).repeat_interleave(2)
-    return real_views(ears.pixels[rows].to(device), made_up.warps(labels)), labels
+    return real_views(ears.pixels[rows].to(device), made_up.warps(labels), odd), labels
 
 
-def real_views(pixels: Tensor, warps: Tensor | None = None) -> Tensor:
+def real_views(pixels: Tensor, warps: Tensor | None = None, odd: Oddities = _NONE) -> Tensor:
     images = pixels[:, None].float() / 255
     places = _moved(_view_grid(images), _misalignment(images))
     if warps is not None:
         places = places + sample(warps, places / places.new_tensor(REACH)).permute(0, 2, 3, 1)
-    return _spoilt(sample(images, places / places.new_tensor(VIEW_REACH)), blurred=0.15)[0]
+    return _spoilt(sample(images, places / places.new_tensor(VIEW_REACH)), 0.15, odd.marred / 2)[0]
 
 
 def _view_grid(images: Tensor) -> Tensor:
@@ -108,9 +118,11 @@ def _misalignment(images: Tensor) -> Tensor:
     return (torch.eye(2, 3, device=images.device) + errors) * images.new_tensor([*REACH, 1])
 
 
-def _spoilt(images: Tensor, blurred: float) -> tuple[Tensor, Tensor]:
+def _spoilt(images: Tensor, blurred: float, marred: float) -> tuple[Tensor, Tensor]:
     """Flawed views, and 1 where they are still bare."""
     images, bare = flaws.cover(flaws.uneven_light(images), 0.15)
+    if marred:
+        images = flaws.mar(images, marred)
     # A tight crop ends just outside the ear, along edges that lean in the aligned view.
     x, y = _view_grid(images).unbind(3)
     slant, margins = spread(images, 0.45, 1, 1), spread(images, 0.14, 2, 1, 1)

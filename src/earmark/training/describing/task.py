@@ -8,6 +8,7 @@ from earmark.networks.describer import DIMENSIONS, DescriberNetwork, Features
 from earmark.training.augmentation import grid_of, sample
 from earmark.training.describing.made_up import MadeUpPeople
 from earmark.training.describing.pairs import (
+    Oddities,
     RealEars,
     RenderedEars,
     RenderedViews,
@@ -36,6 +37,7 @@ class Describing(Task):
         self.describer, self.rendered, self.real, self.recipe = describer, rendered, real, recipe
         self.examples = recipe.examples or len(real.labels if real else rendered.pixels)
         people = int(real.labels.max()) + 1 if real else 0
+        self.odd = Oddities(recipe.cut_outs, recipe.marred)
         self.made_up = MadeUpPeople(people, recipe.made_up_people)
         classes = len(rendered.pixels) + len(self.made_up.shapes)
         self.head = MarginHead(DIMENSIONS, classes, recipe.scale, recipe.margin)
@@ -43,10 +45,10 @@ class Describing(Task):
     def forward(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
         real = round(len(rows) * self.recipe.real_share) if self.real else 0
         chosen = self.rendered_people(max(len(rows) - real, 1))
-        drawn = rendered_pairs(self.rendered, chosen, device, self.recipe.cut_outs)
+        drawn = rendered_pairs(self.rendered, chosen, device, self.odd)
         images, labels, count = drawn.images, drawn.labels, len(drawn.labels)
         if self.real and real:
-            photos, people = real_pairs(self.real, real, self.made_up, device)
+            photos, people = real_pairs(self.real, real, self.made_up, device, self.odd)
             images = torch.cat([images, photos])
             labels = torch.cat([labels, people + len(self.rendered.pixels)])
         with mixed_precision(device):

@@ -14,7 +14,7 @@ from earmark.networks.describer import (
 )
 from earmark.progress import Progress
 from earmark.training.augmentation import sample
-from earmark.training.describing.pairs import real_pairs, rendered_pairs
+from earmark.training.describing.pairs import Oddities, real_pairs, rendered_pairs
 from earmark.training.describing.task import Describing
 from earmark.training.discriminant import discriminant
 from earmark.training.loop.trainer import mixed_precision
@@ -22,6 +22,7 @@ from earmark.training.loop.trainer import mixed_precision
 _MOST_PAIRS, _PAIRS_AT_ONCE = 1600, 16
 _VECTOR_SHRINKAGE, _CELL_SHRINKAGE = 4.0, 1.0
 _VECTOR_EVENNESS = 0.15
+_ODD = Oddities(cut_out=0.08, marred=0.25)
 _GRIDS_A_MODE = 8  # fewer would make a mode of one person
 
 
@@ -40,12 +41,12 @@ def whiten(task: Describing, device: torch.device, progress: Progress) -> Descri
 
     pairs = min(_MOST_PAIRS, 4 * len(task.rendered.pixels))
     for _ in progress.track(range(0, pairs, _PAIRS_AT_ONCE), "Whitening"):
-        drawn = rendered_pairs(task.rendered, task.rendered_people(_PAIRS_AT_ONCE), device)
+        drawn = rendered_pairs(task.rendered, task.rendered_people(_PAIRS_AT_ONCE), device, _ODD)
         seen = drawn.visible[::2] * drawn.visible[1::2] > 0.5
         describe(drawn.images)
         points.append((maps[-1], drawn.points, seen))
         if task.real:
-            describe(real_pairs(task.real, _PAIRS_AT_ONCE, task.made_up, device)[0])
+            describe(real_pairs(task.real, _PAIRS_AT_ONCE, task.made_up, device, _ODD)[0])
 
     graph.cell_centres = torch.stack([own.float().mean(0) for own in maps]).mean(0)
     twins = []

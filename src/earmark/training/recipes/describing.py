@@ -22,6 +22,7 @@ class DescriberRecipe(Splitting):
     made_up_people: int = within(7, 1, 1000)  # for each real one
     look_alikes: int = within(4, 1, 64)  # rendered people come in groups of so many
     cut_outs: float = within(0.08, 0, 1)  # of rendered views, which show the ear on a flat ground
+    marred: float = within(0.2, 0, 1)  # of rendered views, which get a rare flaw; half as many real
     point_scale: float = within(28.0, 1, 256)  # of the cosines of single points
     vector_weight: float = within(0.7, 0, 100)  # of the global vector's loss
     scale: float = within(30.0, 1, 256)
