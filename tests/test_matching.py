@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from earmark.recognition.bundle import GridPart
-from earmark.recognition.calibration import Calibration
+from earmark.recognition.calibration import Calibration, evidence
 from earmark.recognition.grids import ProbeGrid, pack_grid
 from earmark.recognition.matching import SHORTLIST, Matcher
 from earmark.recognition.people import PeopleInMemory
@@ -94,3 +94,21 @@ def test_a_comparison_is_the_same_either_way_round():
     np.testing.assert_allclose(table, table.T, atol=1e-6)
     np.testing.assert_allclose(table.diagonal(), 1, atol=0.005)
     np.testing.assert_allclose(MATCHER.compare(photos[:2], photos[1:]), table[:2, 1:], atol=1e-5)
+
+
+@pytest.mark.parametrize("grid", [True, False])
+def test_a_strangers_photo_spoils_a_fused_probe(grid):
+    people = PeopleInMemory({str(ear): [template(ear, grid=grid)] for ear in range(30)})
+    own = [template(7, photo, grid=grid) for photo in (1, 2, 3)]
+    assert MATCHER.verify(own, "7", people, 0.001).subject == "7"
+    for other in (8, *range(200, 210)):
+        mixed = [template(other, 1, grid=grid), *own]
+        assert not MATCHER.verify(mixed, "7", people, 0.001).subject
+        assert not MATCHER.identify([mixed], people, 0.01)[0].subject
+
+
+def test_no_odds_are_stated_beyond_what_has_been_measured():
+    people = PeopleInMemory({str(ear): [template(ear)] for ear in range(30)})
+    [sure] = MATCHER.identify([[template(7)]], people, 0.01)
+    assert sure.false_match_rate == 1e-4
+    assert "under 1 in 1,000)" in evidence(1, sure.threshold, sure.false_match_rate)

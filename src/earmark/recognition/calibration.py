@@ -49,6 +49,10 @@ class Strangers(NamedTuple):
         deviations = (fisher - self.levels) / (self.spread * 2**0.5)
         return np.minimum([self.claims * erfc(deviation) / 2 for deviation in deviations], 1)
 
+    def stated_rate(self, scores: ArrayLike, chosen: float) -> NDArray[np.floating]:
+        """The `rate`, but never far below the chosen one, where it is mere extrapolation."""
+        return np.maximum(self.rate(scores), min(chosen, VERIFY_RATE) / 10)
+
     def translate(self, score: float, other: "Strangers") -> float:
         """The score that is as rare among the `other` strangers. Both are of one probe."""
         deviation = (np.arctanh(np.clip(score, -0.999999, 0.999999)) - self.levels) / self.spread
@@ -113,9 +117,10 @@ def checked_rate(rate: float) -> float:
 
 
 def evidence(score: float, threshold: float, false_match_rate: float) -> str:
-    odds = 1 / max(false_match_rate, 1e-9)
+    """Longer odds than these have not been measured on real strangers."""
+    odds = 1 / max(false_match_rate, VERIFY_RATE)
     chance = f"1 in {float(f'{odds:.2g}'):,.0f}" if odds >= 2 else "over 1 in 2"
-    chance = "under 1 in a billion" if false_match_rate <= 1e-9 else chance
+    chance = f"under {chance}" if false_match_rate < VERIFY_RATE else chance
     return f"(score {score:.2f}, needs {threshold:.2f}; false-match rate {chance})"
 
 

@@ -40,4 +40,6 @@ def compare(
     score = model.matcher.compare([first.template], [second.template]).item()
     strangers = model.matcher.in_comparison
     threshold = strangers.threshold(rate).item()
-    return Comparison(score > threshold, score, threshold, strangers.rate([score]).item())
+    return Comparison(
+        score > threshold, score, threshold, strangers.stated_rate([score], rate).item()
+    )

@@ -1,7 +1,7 @@
 """The last three stages of recognition: shortlist, match and decide."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,13 +9,14 @@ from earmark.anatomy import Floats
 from earmark.recognition.bundle import GridPart
 from earmark.recognition.calibration import RIVALS, Calibration, Strangers, best_of
 from earmark.recognition.grids import ProbeGrid
-from earmark.recognition.people import Candidate, People
+from earmark.recognition.people import Candidate, People, WithClaimed
 from earmark.recognition.templates import Probes, Rows, Template, person_rows, side_means
 
 Probe = Sequence[Template]  # photos of one person, which are fused
 
 SHORTLIST = RIVALS + 1
 _MOST_PHOTOS = 10  # of one person, that are matched: those with the nearest vectors
+_LINK_RATE = 0.02  # of strangers, whose photo may pass among a member's in one probe
 
 
 @dataclass(frozen=True)
@@ -43,19 +44,8 @@ class Matcher:
     ) -> list[Decision]:
         if not probes:
             return []
-        nearest = people.nearest(_fused(probes), max(top, SHORTLIST))
-        if not any(map(self._has_grids, probes)):
-            return _searches(nearest, self._calibration, len(people), rate, top)
-        decisions = []
-        for probe, found in zip(probes, nearest, strict=True):
-            ranked, calibration = self._matched(probe, found[:SHORTLIST], people)
-            # Those who missed the shortlist follow it, in the order of their vectors.
-            ranked += [
-                Candidate(own.subject, ranked[-1].score - (found[SHORTLIST - 1].score - own.score))
-                for own in found[SHORTLIST:]
-            ]
-            decisions += _searches([ranked], calibration, len(people), rate, top)
-        return decisions
+        decisions = zip(self._searched(probes, people, rate, top), probes, strict=True)
+        return [self._unless_mixed(own, probe, people, rate) for own, probe in decisions]
 
     def verify(self, probe: Probe, subject: str, people: People, rate: float) -> Decision:
         """`subject` is spelt as `people` spells it."""
@@ -78,8 +68,30 @@ class Matcher:
         for claim in (own for own in ranked if own.subject in subjects):
             scores = np.array([[rival.score for rival in rivals if rival is not claim]])
             strangers = calibration.in_claim(scores, len(people))
-            decisions[claim.subject] = _decisions([[claim]], strangers, rate)[0]
+            [decision] = _decisions([[claim]], strangers, rate)
+            decisions[claim.subject] = self._unless_mixed(decision, probe, people, rate)
         return decisions
+
+    def linked(
+        self,
+        photos: Sequence[Template],
+        subject: str,
+        group: Sequence[Template],
+        people: People,
+        rate: Callable[[Template, Sequence[Template]], float],
+    ) -> list[int]:
+        """The places of the photos that match the subject's group, directly or through others."""
+        joined: list[int] = []
+        tried: dict[int, int] = {}  # how many had joined at each one's last try
+        places = range(len(photos))
+        while due := [at for at in places if at not in joined and tried.get(at) != len(joined)]:
+            for place in due:
+                tried[place] = len(joined)
+                photo, known = photos[place], [*group, *(photos[at] for at in joined)]
+                claimed = WithClaimed(people, subject, known)
+                if self.verify([photo], subject, claimed, rate(photo, known)).subject:
+                    joined.append(place)
+        return joined
 
     def compare(
         self, first: Sequence[Template], second: Sequence[Template] | None = None
@@ -101,6 +113,34 @@ class Matcher:
     def likeness(self, probe: bytes, grids: Sequence[bytes]) -> Floats:
         assert self._grid
         return ProbeGrid(probe, (self._grid.rows, self._grid.columns)).likeness(grids)
+
+    def _searched(
+        self, probes: Sequence[Probe], people: People, rate: float, top: int
+    ) -> list[Decision]:
+        nearest = people.nearest(_fused(probes), max(top, SHORTLIST))
+        if not any(map(self._has_grids, probes)):
+            return _searches(nearest, self._calibration, len(people), rate, top)
+        decisions = []
+        for probe, found in zip(probes, nearest, strict=True):
+            ranked, calibration = self._matched(probe, found[:SHORTLIST], people)
+            # Those who missed the shortlist follow it, in the order of their vectors.
+            ranked += [
+                Candidate(own.subject, ranked[-1].score - (found[SHORTLIST - 1].score - own.score))
+                for own in found[SHORTLIST:]
+            ]
+            decisions += _searches([ranked], calibration, len(people), rate, top)
+        return decisions
+
+    def _unless_mixed(
+        self, decision: Decision, probe: Probe, people: People, rate: float
+    ) -> Decision:
+        """No score is enough for fused photos, if one of them may show somebody else."""
+        if len(probe) == 1 or (subject := decision.subject) is None:
+            return decision
+        enrolled = people.templates([subject])[subject]
+        linked = self.linked(probe, subject, enrolled, people, lambda *_: max(rate, _LINK_RATE))
+        mixed = len(linked) < len(probe)
+        return replace(decision, threshold=1.0, false_match_rate=1.0) if mixed else decision
 
     def _matched(
         self, probe: Probe, shortlist: list[Candidate], people: People
@@ -164,7 +204,7 @@ def _searches(
 
 
 def _decisions(ranked: list[list[Candidate]], strangers: Strangers, rate: float) -> list[Decision]:
-    rates = strangers.rate([own[0].score if own else -1 for own in ranked])
+    rates = strangers.stated_rate([own[0].score if own else -1 for own in ranked], rate)
     return list(map(Decision, ranked, strangers.threshold(rate).tolist(), rates.tolist()))
 
 

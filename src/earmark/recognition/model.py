@@ -18,6 +18,7 @@ from earmark.anatomy import Side
 from earmark.errors import ModelError, PhotoError
 from earmark.photos import PhotoSource, as_photos
 from earmark.recognition.bundle import MAX_BUNDLE_BYTES, Bundle
+from earmark.recognition.cores import cores
 from earmark.recognition.describing import Describer
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.matching import Matcher
@@ -26,7 +27,7 @@ from earmark.recognition.templates import Template, quantise
 
 SHIPPED = {name: Path(__file__).with_name(f"{name}.earmark") for name in ("bundled", "open")}
 _AHEAD = 16
-_WORKERS = min(8, os.cpu_count() or 1)  # each may hold a whole large photo
+_MOST_WORKERS = 8  # each may hold a whole large photo
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ class Model:
             yield self._try_ear(photos[0], cropped, lone=True)
             return
         # A photo to a thread, as its maps then stay in one core's cache, which a batch's do not.
-        with ThreadPoolExecutor(_WORKERS) as pool:
+        with ThreadPoolExecutor(min(cores(), _MOST_WORKERS)) as pool:
             ahead: deque[Future[Ear | PhotoError]] = deque()
             for photo in photos:
                 ahead.append(pool.submit(self._try_ear, photo, cropped, lone=False))

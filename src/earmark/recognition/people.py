@@ -49,3 +49,21 @@ class PeopleInMemory:
 
     def templates(self, subjects: Collection[str]) -> Mapping[str, Sequence[Template]]:
         return {subject: self._people[subject] for subject in subjects}
+
+
+class WithClaimed:
+    """`People`, in which one subject has just the given photos."""
+
+    def __init__(self, people: People, subject: str, photos: Sequence[Template]) -> None:
+        self._people, self._subject, self._photos = people, subject, photos
+
+    def __len__(self) -> int:
+        return len(self._people)
+
+    def nearest(self, vectors: Rows, top: int) -> list[list[Candidate]]:
+        ranked = self._people.nearest(vectors, top + 1)
+        return [[own for own in found if own.subject != self._subject][:top] for found in ranked]
+
+    def templates(self, subjects: Collection[str]) -> Mapping[str, Sequence[Template]]:
+        others = self._people.templates([own for own in subjects if own != self._subject])
+        return {own: self._photos if own == self._subject else others[own] for own in subjects}

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.errors import ModelError
+from earmark.recognition.cores import cores
 
 # ONNX Runtime reports to its maker unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -51,7 +52,8 @@ class Graph:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = 0 if self._wide else 1
+        # Left to itself, it would count the whole machine's cores and pin threads to them.
+        options.intra_op_num_threads = cores() if self._wide else 1
         # An arena would keep, for each thread, the memory of the largest photo that it ever saw.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         # Helpers spin between layers, as waking them takes longer than one, but rest between calls.

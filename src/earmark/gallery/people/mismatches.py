@@ -1,11 +1,12 @@
 """Finding the photos under one subject that show somebody else."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from statistics import NormalDist
 
 from earmark.recognition.matching import Matcher
-from earmark.recognition.people import Candidate, People
-from earmark.recognition.templates import Rows, Template
+from earmark.recognition.people import People
+from earmark.recognition.templates import Template
 
 # A photo belongs with others if few enough strangers would score as high against them. The rates
 # are loose, as other poses must pass, and looser still for the person's other ear, which is only
@@ -29,18 +30,9 @@ def mismatches(
     """
 
     def joining(group: Sequence[Template], waiting: list[int]) -> list[int]:
-        """Those linked to the group, directly or through each other."""
-        joined: list[int] = []
-        tried: dict[int, int] = {}  # how many had joined at each one's last try
-        while due := [at for at in waiting if at not in joined and tried.get(at) != len(joined)]:
-            for place in due:
-                tried[place] = len(joined)
-                photos = [*group, *(offered[at] for at in joined)]
-                rate = _rate(offered[place], photos, len(rivals))
-                claim = _Claim(rivals, subject, photos)
-                if matcher.verify([offered[place]], subject, claim, rate).subject:
-                    joined.append(place)
-        return joined
+        photos = [offered[place] for place in waiting]
+        rate = partial(_rate, people=len(rivals))
+        return [waiting[row] for row in matcher.linked(photos, subject, group, rivals, rate)]
 
     if enrolled:
         return offered.keys() - joining(enrolled, list(offered))
@@ -61,21 +53,3 @@ def _rate(photo: Template, others: Sequence[Template], people: int) -> float:
     normal = NormalDist()
     spreads = normal.inv_cdf(rate if photo.side and sides else UNTOLD_SIDE_RATE)
     return normal.cdf(spreads + _CAUTION / max(people, 1))
-
-
-class _Claim:
-    """`People`, in which one subject has just the given photos."""
-
-    def __init__(self, people: People, subject: str, photos: Sequence[Template]) -> None:
-        self._people, self._subject, self._photos = people, subject, photos
-
-    def __len__(self) -> int:
-        return len(self._people)
-
-    def nearest(self, vectors: Rows, top: int) -> list[list[Candidate]]:
-        ranked = self._people.nearest(vectors, top + 1)
-        return [[own for own in found if own.subject != self._subject][:top] for found in ranked]
-
-    def templates(self, subjects: Collection[str]) -> Mapping[str, Sequence[Template]]:
-        others = self._people.templates([own for own in subjects if own != self._subject])
-        return {own: self._photos if own == self._subject else others[own] for own in subjects}

@@ -15,12 +15,17 @@ from earmark.recognition.bundle import Bundle, GridPart
 from earmark.recognition.calibration import Calibration
 from earmark.recognition.model import Model
 from earmark.rendering.people import Framing, Person
-from earmark.training.export.calibrating import score_calibration, vector_calibration
+from earmark.training.export.calibrating import (
+    FEWEST_PEOPLE,
+    score_calibration,
+    vector_calibration,
+    worst,
+)
 from earmark.training.plan import Plan
 from earmark.training.recipes.describing import DescriberRecipe
 from earmark.training.rendered import VALIDATION
 
-_FEWEST_PEOPLE, _MOST_PEOPLE, _MOST_PHOTOS = 10, 150, 600  # of one camera
+_MOST_PEOPLE, _MOST_PHOTOS = 150, 600  # of one camera
 _ON_RENDERED = "on_rendered"  # in a bundle's config: its levels and spreads on rendered people
 
 
@@ -48,7 +53,7 @@ def calibrated(
         before = start.config[_ON_RENDERED]
         stated = start.calibration, start.grid.calibration
         found["the starting model's people"] = tuple(map(_drifted, stated, before, drawn or stated))
-    vector, score = (_worst(own, recipe.allowance) for own in zip(*found.values(), strict=True))
+    vector, score = (worst(own, recipe.allowance) for own in zip(*found.values(), strict=True))
     grid = replace(grid, calibration=score)
     config = {_ON_RENDERED: [astuple(own)[:2] for own in drawn]}
     return replace(bundle, calibration=vector, grid=grid, config=config), "; ".join(found) + "."
@@ -71,7 +76,7 @@ def _real(plan: Plan, recipe: DescriberRecipe) -> Iterator[tuple[Dataset, list[L
         if dataset.standard_split:
             photos = [own for own in photos if own.path in dataset.enrolled | dataset.probes]
         people = list(by_subject(photos).values())[:_MOST_PEOPLE]
-        if len(people) >= _FEWEST_PEOPLE:
+        if len(people) >= FEWEST_PEOPLE:
             each = min(20, _MOST_PHOTOS // len(people))
             yield dataset, [photo for own in people for photo in own[:: -(-len(own) // each)]]
 
@@ -82,8 +87,3 @@ def _drifted(stated: Calibration, before: Sequence[float], now: Calibration) -> 
     return Calibration(
         stated.level + max(now.level - level, 0), stated.spread * max(now.spread / spread, 1)
     )
-
-
-def _worst(calibrations: Sequence[Calibration], allowance: float) -> Calibration:
-    level = max(own.level for own in calibrations)
-    return Calibration(level, max(own.spread for own in calibrations), allowance)

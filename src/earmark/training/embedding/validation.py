@@ -17,7 +17,7 @@ from earmark.recognition.crops import crop_ear
 from earmark.recognition.templates import Template, quantise
 from earmark.rendering.people import Framing, Person
 from earmark.training.data import LabelledCrops, Reader, Split, thin
-from earmark.training.export.calibrating import vector_calibration
+from earmark.training.export.calibrating import FEWEST_PEOPLE, vector_calibration, worst
 from earmark.training.recipes.classification import Recipe
 from earmark.training.rendered import VALIDATION
 
@@ -65,9 +65,9 @@ class Validation:
         parts = [part for part in (self.probes, self.references) if part]
         subjects = [subject for part in parts for subject in part.subjects.tolist()]
         fitted = _calibration(network, torch.cat([part.crops for part in parts]), subjects)
-        if self.unseen and not self.references:
+        if self.unseen and not self.references and self.probes.people >= FEWEST_PEOPLE:
             return fitted
-        # Training pushed these people apart, so they understate how alike strangers can be.
+        # These people are few, or were pushed apart, so they understate how alike strangers can be.
         height, width = self.probes.crops.shape[1:3]
         people = (
             Person(VALIDATION, own, Framing.CROP, easy=True) for own in range(_RENDERED_PEOPLE)
@@ -75,7 +75,7 @@ class Validation:
         photos = (person.photo(photo, "right").image for person in people for photo in range(3))
         crops = torch.from_numpy(np.stack([crop_ear(own, height, width).pixels for own in photos]))
         strangers = _calibration(network, crops, [str(row // 3) for row in range(len(crops))])
-        return Calibration(fitted.level, max(fitted.spread, strangers.spread))
+        return worst([fitted, strangers], fitted.allowance)
 
     def error(self, network: nn.Module) -> float:
         probes, references = self.probes, self.references

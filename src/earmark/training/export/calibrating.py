@@ -11,6 +11,13 @@ from earmark.recognition.calibration import VERIFY_RATE, Calibration
 from earmark.recognition.matching import Matcher
 from earmark.recognition.templates import Probes, Rows, person_rows
 
+FEWEST_PEOPLE = 10  # of one camera, to calibrate on
+
+
+def worst(calibrations: Sequence[Calibration], allowance: float) -> Calibration:
+    level = max(own.level for own in calibrations)
+    return Calibration(level, max(own.spread for own in calibrations), allowance)
+
 
 def vector_calibration(samples: Sequence[Sample]) -> Calibration:
     """Of the cosines of global vectors."""
