@@ -1,5 +1,7 @@
 """Finding the ear, with the bundled locator."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -121,5 +123,12 @@ def test_the_detect_command(tmp_path):
     found, none = records(finished)
     assert (finished.returncode, none) == (1, {"photo": "a.jpg", "ears": []})
     [ear] = found["ears"]
-    assert list(ear) == ["box", "score", "side", "turn", "usable", "landmarks", "frame"]
+    assert list(ear) == ["box", "score", "side", "turn", "usable", "landmarks", "frame", "shown"]
     assert {path.name for path in tmp_path.glob("*ears*")} == {"a-ears.jpg", "a-ears-2.jpg"}
+
+
+def test_an_ear_that_is_mostly_hidden_or_in_the_dark_is_refused_with_advice(model):
+    [ear] = model.detect(portrait(0))
+    with pytest.raises(NoEarError, match="add light"):
+        model.embed(Image.effect_noise((320, 240), 40).point(lambda level: level // 12))
+    assert "too little of the ear" in str(model.ear_at(portrait(0), replace(ear, shown=0.2)))

@@ -107,6 +107,15 @@ def test_a_strangers_photo_spoils_a_fused_probe(grid):
         assert not MATCHER.identify([mixed], people, 0.01)[0].subject
 
 
+def test_a_flaw_counts_against_a_pair_only_if_both_have_one():
+    matcher = Matcher(Calibration(0, 0.065), GridPart(*SHAPE, 0.3, Calibration(0.05, 0.04, 1), 0.9))
+    clear = [template(0), template(0, 1)]
+    faint = [own._replace(grid=pack_grid(cells(0, weights=0.5))) for own in clear]
+    plain, fair = MATCHER.compare(clear + faint), matcher.compare(clear + faint)
+    np.testing.assert_allclose(fair[:2], plain[:2], atol=1e-6)
+    assert fair[2, 3] < plain[2, 3] - 0.02 and fair[2, 2] > 0.99
+
+
 def test_no_odds_are_stated_beyond_what_has_been_measured():
     people = PeopleInMemory({str(ear): [template(ear)] for ear in range(30)})
     [sure] = MATCHER.identify([[template(7)]], people, 0.01)

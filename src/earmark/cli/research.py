@@ -130,6 +130,9 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write an HTML report with plots.")
     ] = None,
+    flaws: Annotated[
+        bool, typer.Option("--flaws", help="Also measure it on photos that share a flaw.")
+    ] = False,
     cropped: Cropped = False,
     as_json: AsJson = False,
 ) -> None:
@@ -144,6 +147,7 @@ def evaluate(
             protocol=protocol,
             seed=seed,
             cropped=cropped,
+            flaws=flaws,
             progress=terminal,
         )
         Terminal(as_json).result(found.to_json(), found.summary)

@@ -22,6 +22,7 @@ from earmark.evaluation.measures import (
 from earmark.evaluation.metrics import PairCounts, cmc, count_pairs
 from earmark.evaluation.pairs import MOST_PHOTOS, Pairs, score_pairs, thinned
 from earmark.evaluation.protocols import Trial, plan_trial
+from earmark.evaluation.robustness import FLAW_HEADINGS, FlawResult, under_flaws
 from earmark.evaluation.searches import RememberingMatcher, Sample, Searches
 from earmark.evaluation.splits import Protocol
 from earmark.folders import LabelledPhoto
@@ -46,6 +47,7 @@ class Evaluation:
     groups: list[Group]
     cmc: list[float]
     pairs: PairCounts
+    flaws: list[FlawResult]
 
     @property
     def summary(self) -> str:
@@ -55,13 +57,14 @@ class Evaluation:
         )
 
     def tables(self) -> list[list[tuple[str, ...]]]:
-        """The measures and, if there are any, the groups. Each table starts with its headings."""
+        """The measures and any groups and flaws. Each table starts with its headings."""
         measures: list[tuple[str, ...]] = [("Measure", "Observed", "95% interval", "Promised")]
         for name, label in LABELS.items():
             promise = f"at most {100 * self.promised[name]:g}%" if name in self.promised else ""
             measures.append((label, *self.measures[name].percentages(), promise))
         groups = [HEADINGS, *(group.cells() for group in self.groups)]
-        return [measures, groups] if self.groups else [measures]
+        flaws = [FLAW_HEADINGS, *(flaw.cells() for flaw in self.flaws)]
+        return [table for table in (measures, groups, flaws) if len(table) > 1]
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name != "pairs"}
@@ -74,11 +77,14 @@ def evaluate(
     protocol: Protocol = Protocol.UNSEEN_PEOPLE,
     seed: int = 0,
     cropped: bool = False,
+    flaws: bool = False,
     progress: Progress = SILENT,
 ) -> Evaluation:
+    """With `flaws`, the photos are also spoilt in many ways, which takes a few minutes."""
     model, dataset, protocol = model or Model.load(), read_dataset(Path(data)), Protocol(protocol)
     trial = plan_trial(dataset, model.bundle, protocol, seed)
-    enrolled, probes, photos = describe_trial(trial, model, cropped or dataset.cropped, progress)
+    cropped = cropped or dataset.cropped
+    enrolled, probes, photos = describe_trial(trial, model, cropped, progress)
     matcher = RememberingMatcher(model.bundle)
     searches = Searches.run(matcher, enrolled, probes, seed, progress)
     pairs, counts = _pairs(model.matcher, enrolled, probes, protocol)
@@ -99,6 +105,7 @@ def evaluate(
         groups=by_group(searches, [dataset.groups.get(photo.path, ()) for photo in photos]),
         cmc=cmc(searches.ranks, searches.people, np.ones(len(probes))).tolist(),
         pairs=counts,
+        flaws=under_flaws(trial, model, cropped, seed, progress) if flaws else [],
     )
 
 

@@ -4,11 +4,13 @@ import io
 import json
 import zipfile
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from earmark.errors import ModelError
 from earmark.recognition.calibration import Calibration
 
+SHIPPED = {name: Path(__file__).with_name(f"{name}.earmark") for name in ("bundled", "open")}
 FORMAT = 2
 MAX_BUNDLE_BYTES = 500_000_000  # a gallery keeps its model as one database value
 MAX_TEXT_BYTES = 20_000_000  # of the manifest and the card: the fingerprints of a million photos
@@ -43,6 +45,7 @@ class GridPart:
     columns: int
     vector_share: float  # of a score; the grids' likeness is the rest
     calibration: Calibration  # of that score
+    clear_weight: float = 0  # a grid whose mean weight is less is flawed
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,9 @@ RIVALS = 20  # few, so that they come from the probe's own camera even in a mixe
 # A larger gallery may hold only this many people from the probe's camera. Taking the rivals for
 # the best of everyone would then put the level far too low.
 _CROWD = 50
+# Or it may hold only a few, so the very best rivals are also taken for the best of fewer people.
+_BEST_RIVALS, _SMALL_CROWD = 4, 25
+_FLAW_SPREADS = 8  # by which a wholly flawed photo would resemble a stranger's with the same flaw
 _PHOTO_SHARE = 0.5  # of the spread, that comes from the photo and not from the person
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
@@ -48,6 +51,10 @@ class Strangers(NamedTuple):
         fisher = np.arctanh(np.asarray(scores, float).clip(-1 + 1e-12, 1 - 1e-12))
         deviations = (fisher - self.levels) / (self.spread * 2**0.5)
         return np.minimum([self.claims * erfc(deviation) / 2 for deviation in deviations], 1)
+
+    def sharing(self, flaws: ArrayLike) -> "Strangers":
+        """If the enrolled photo had the same flaw as each probe."""
+        return self._replace(levels=self.levels + _FLAW_SPREADS * self.spread * np.asarray(flaws))
 
     def stated_rate(self, scores: ArrayLike, chosen: float) -> NDArray[np.floating]:
         """The `rate`, but never far below the chosen one, where it is mere extrapolation."""
@@ -85,6 +92,11 @@ class Calibration:
         prior = self.level + self.allowance * self.spread
         weight = _PRIOR_WEIGHT + rivals.shape[1]
         level = (_PRIOR_WEIGHT * prior + levels.sum(axis=1)) / weight
+        if people > _SMALL_CROWD and rivals.shape[1] >= _BEST_RIVALS:
+            best = _fisher(rivals[:, :_BEST_RIVALS]).mean(axis=1)
+            level = np.maximum(
+                level, best - self.spread * _expected_best(_BEST_RIVALS, _SMALL_CROWD - 1).mean()
+            )
         # The level is itself an estimate, and its variance adds to the score's.
         return Strangers(level, self.spread * (1 + rivals.shape[1] / weight**2) ** 0.5)
 
@@ -106,8 +118,14 @@ class Calibration:
 def best_of(scores: NDArray[np.floating], photos: list[int], spread: float) -> NDArray[np.floating]:
     """Takes off what a stranger gains by being matched with the best of several photos."""
     gains = _PHOTO_SHARE * spread * np.array([_expected_best(1, count)[0] for count in photos])
-    fair: NDArray[np.floating] = scores - gains * (1 - scores**2)  # a step of `gains` in Fisher's z
-    return fair
+    return lowered(scores, gains)
+
+
+def lowered(scores: NDArray[np.floating], steps: NDArray[np.floating]) -> NDArray[np.floating]:
+    """By steps in Fisher's z, so that a photo still matches itself."""
+    shift = np.tanh(steps)
+    lower: NDArray[np.floating] = (scores - shift) / (1 - scores * shift)
+    return lower
 
 
 def checked_rate(rate: float) -> float:

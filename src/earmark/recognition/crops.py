@@ -3,18 +3,19 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageStat
 
-from earmark.anatomy import Side, compose, length_of, window
+from earmark.anatomy import compose, length_of, window
 from earmark.errors import NoEarError
 from earmark.photos import PhotoSource
 from earmark.recognition.aligning import REACH, align, cut, upright
 from earmark.recognition.detections import Box, Detection, main_ear
-from earmark.recognition.quality import sharpness
+from earmark.recognition.quality import DARKEST, LEAST_SHOWN, flaw_of, sharpness
 from earmark.recognition.scaling import ScaledPhoto
 
 Finder = Callable[[ScaledPhoto], list[Detection]]
@@ -24,6 +25,7 @@ _MARGIN = np.array([0.13, 0.08])
 _SPARE = 3  # a large JPEG is first decoded with this many times a crop's length of pixels
 _LEAST_SPARE = 1.25  # along the ear; its template is then within cosine 0.999 of a full decode's
 _NEARLY_ALL = 0.6
+_MOST_ROLL = 45  # degrees, beyond which a box is cut upright
 _KEPT_REACH, _KEPT_LENGTH = (0.9, 1.3), 192  # of the picture that a gallery keeps
 
 
@@ -31,25 +33,31 @@ _KEPT_REACH, _KEPT_LENGTH = (0.9, 1.3), 192  # of the picture that a gallery kee
 class Crop:
     photo: str
     pixels: NDArray[np.uint8]  # as the network takes them
-    box: Box
+    ear: Detection
     alone: bool  # no other person's ear could be meant
     sharpness: float
     jpeg: bytes  # the ear alone, for a later model
-    side: Side | None = None
+
+    @cached_property
+    def flaw(self) -> float:
+        return flaw_of(self.ear, self.pixels)
 
 
 def crop_ear(source: PhotoSource, height: int, width: int, find: Finder | None = None) -> Crop:
     """The ear's box, squeezed to the network's size. Without `find`, the whole photo is the ear."""
     scaled = ScaledPhoto(source, _SPARE * max(height, width))
     scaled.refuse_blank()
-    photo = scaled.photo
-    box, alone = Box(0, 0, *photo.size), True
-    edges = np.array(box.corners, float)
-    if find:
-        ear, alone = _main_ear(scaled, find)
-        box, edges = ear.box, _with_margins(ear.box, photo.size)
-        photo = scaled.at(_LEAST_SPARE * height / (edges[3] - edges[1]))
-    left, top, right, bottom = edges / np.tile(photo.size, 2) * np.tile(photo.image.size, 2)
+    size = scaled.photo.size
+    ear, alone = _main_ear(scaled, find) if find else (Detection(Box(0, 0, *size), 1), True)
+    if abs(ear.roll) > _MOST_ROLL:
+        frame = np.array(ear.frame)
+        photo = scaled.at(_LEAST_SPARE * height / length_of(frame))
+        view = cut(photo, compose(upright(frame), window((width, height), REACH)), (width, height))
+        return Crop(photo.name, np.asarray(view), ear, alone, sharpness(view), _kept(scaled, ear))
+
+    edges = _with_margins(ear.box, size)
+    photo = scaled.at(_LEAST_SPARE * height / (edges[3] - edges[1]))
+    left, top, right, bottom = edges / np.tile(size, 2) * np.tile(photo.image.size, 2)
 
     def resized(columns: int, rows: int) -> Image.Image:
         return photo.image.resize(
@@ -61,7 +69,7 @@ def crop_ear(source: PhotoSource, height: int, width: int, find: Finder | None =
         *np.ceil(shape * min(1, _KEPT_REACH[1] * _KEPT_LENGTH / shape.max())).astype(int)
     )
     view = resized(width, height)
-    return Crop(photo.name, np.asarray(view), box, alone, sharpness(view), _jpeg(kept))
+    return Crop(photo.name, np.asarray(view), ear, alone, sharpness(view), _jpeg(kept))
 
 
 def align_ear(
@@ -74,18 +82,19 @@ def align_ear(
     frame = np.array(ear.frame)
     photo = scaled.at(0.8 * height / reach[1] / length_of(frame))
     view = align(photo, frame, (width, height), reach)
-    length = min(_KEPT_LENGTH, length_of(frame))
-    size = ceil(_KEPT_REACH[0] * length), ceil(_KEPT_REACH[1] * length)
-    kept = cut(photo, compose(upright(frame), window(size, _KEPT_REACH)), size)
-    clearness = sharpness(Image.fromarray(view))
-    return Crop(photo.name, view, ear.box, alone, clearness, _jpeg(kept), ear.side)
+    return Crop(photo.name, view, ear, alone, sharpness(Image.fromarray(view)), _kept(scaled, ear))
 
 
 def _main_ear(scaled: ScaledPhoto, find: Finder) -> tuple[Detection, bool]:
+    name = scaled.photo.name
     if not (found := find(scaled)):
-        advice = "take it from the side, with the ear uncovered"
-        raise NoEarError(scaled.photo.name, f"no ear was found; {advice}")
-    return main_ear(found)
+        dark = max(ImageStat.Stat(scaled.photo.image).mean) < DARKEST
+        advice = "add light" if dark else "take it from the side, with the ear uncovered"
+        raise NoEarError(name, f"no ear was found; {advice}")
+    ear, alone = main_ear(found)
+    if ear.shown < LEAST_SHOWN:
+        raise NoEarError(name, "too little of the ear shows; uncover it, and keep it in view")
+    return ear, alone
 
 
 def _with_margins(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:
@@ -97,6 +106,13 @@ def _with_margins(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:
     if (edges[2:] - edges[:2]).prod() > _NEARLY_ALL * np.prod(size):
         return np.array([0, 0, *size], float)
     return edges
+
+
+def _kept(scaled: ScaledPhoto, ear: Detection) -> bytes:
+    frame = np.array(ear.frame)
+    length = min(_KEPT_LENGTH, length_of(frame))
+    size = ceil(_KEPT_REACH[0] * length), ceil(_KEPT_REACH[1] * length)
+    return _jpeg(cut(scaled.photo, compose(upright(frame), window(size, _KEPT_REACH)), size))
 
 
 def _jpeg(image: Image.Image) -> bytes:

@@ -1,5 +1,6 @@
 """Ears that were found, and which of them a photo is about."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,11 +20,18 @@ class Box(NamedTuple):
     def corners(self) -> tuple[int, int, int, int]:
         return self.x, self.y, self.x + self.width, self.y + self.height
 
+    def overlaps(self, other: "Box") -> bool:
+        """Whether they share at least a third of the larger."""
+        both = self.corners, other.corners
+        width, height = (
+            max(min(own[axis + 2] for own in both) - max(own[axis] for own in both), 0)
+            for axis in (0, 1)
+        )
+        return 3 * width * height >= max(self.width * self.height, other.width * other.height)
+
 
 @dataclass(frozen=True)
 class Detection:
-    """A model from release 0.2 gives only the box and the score."""
-
     box: Box
     score: float
     side: Side | None = None
@@ -31,6 +39,12 @@ class Detection:
     usable: bool = True  # whether enough of the ear shows to recognise it by
     landmarks: dict[str, tuple[float, float]] = field(default_factory=dict)
     frame: list[list[float]] | None = None  # as `earmark.anatomy` defines it
+    shown: float = 1  # the share of the ear that is bare
+
+    @property
+    def roll(self) -> float:
+        """In degrees from upright."""
+        return math.degrees(math.atan2(self.frame[0][1], self.frame[1][1])) if self.frame else 0
 
 
 def main_ear(found: Sequence[Detection]) -> tuple[Detection, bool]:

@@ -82,11 +82,16 @@ class Locator:
             if length_of(proposal.frame) > least
         ]
         if not found or found[0].score < _SURE_SCORE:
-            upright = np.array([[0.45 * height, 0, width / 2], [0, 0.45 * height, height / 2]])
-            found.append(self._look_closely(source, _Guess(upright, 0)))
+            found.append(self._look_closely(source, _filling(Box(0, 0, width, height), 0.9)))
         best = max(found, key=lambda ear: ear.score)
         plausible = best.score >= self._part.crop_threshold and length_of(best.frame) > least
         return [_detection(best, (width, height))] if plausible else []
+
+    def in_box(self, source: ScaledPhoto, box: Box) -> list[Detection]:
+        """The ear that something else has boxed, unless there is plainly none."""
+        seen = self._look_closely(source, _filling(box, 1))
+        plausible = seen.score >= self._part.crop_threshold
+        return [_detection(seen, source.photo.size)] if plausible else []
 
     def _proposals(self, source: ScaledPhoto, look: int) -> list[_Guess]:
         scale = look / max(source.photo.size)
@@ -121,6 +126,12 @@ class Locator:
             [said] = self._graph(np.asarray(image)[None])
         rows, columns = np.indices(said.shape[:2]).reshape(2, -1)
         return said.reshape(len(rows), -1), (np.column_stack([columns, rows]) + 0.5) * cells.STRIDE
+
+
+def _filling(box: Box, share: float) -> _Guess:
+    """An upright ear in the middle of the box."""
+    half, x, y = share * box.height / 2, box.x + box.width / 2, box.y + box.height / 2
+    return _Guess(np.array([[half, 0, x], [0, half, y]]), 0)
 
 
 def _peaks(said: Floats, pixels: Floats) -> list[_Guess]:
@@ -196,6 +207,7 @@ def _detection(ear: _Guess, size: tuple[int, int]) -> Detection:
         ear.shown >= _LEAST_SHOWN and ear.turn <= _MOST_TURN,
         dict(zip(LANDMARKS, map(tuple, ear.landmarks.round(1).tolist()), strict=True)),
         ear.frame.tolist(),
+        round(min(ear.shown, 1), 2),
     )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from earmark.anatomy import Floats
 from earmark.recognition.bundle import GridPart
-from earmark.recognition.calibration import RIVALS, Calibration, Strangers, best_of
-from earmark.recognition.grids import ProbeGrid
+from earmark.recognition.calibration import RIVALS, Calibration, Strangers, best_of, lowered
+from earmark.recognition.grids import ProbeGrid, cell_weights
 from earmark.recognition.people import Candidate, People, WithClaimed
 from earmark.recognition.templates import Probes, Rows, Template, person_rows, side_means
 
@@ -16,6 +16,7 @@ Probe = Sequence[Template]  # photos of one person, which are fused
 
 SHORTLIST = RIVALS + 1
 _MOST_PHOTOS = 10  # of one person, that are matched: those with the nearest vectors
+_SHARED_FLAW = 0.6  # in Fisher's z: how alike two wholly flawed photos of strangers would be
 _LINK_RATE = 0.02  # of strangers, whose photo may pass among a member's in one probe
 
 
@@ -67,7 +68,7 @@ class Matcher:
         decisions = {}
         for claim in (own for own in ranked if own.subject in subjects):
             scores = np.array([[rival.score for rival in rivals if rival is not claim]])
-            strangers = calibration.in_claim(scores, len(people))
+            strangers = calibration.in_claim(scores, len(people)).sharing(self._unseen_flaw(probe))
             [decision] = _decisions([[claim]], strangers, rate)
             decisions[claim.subject] = self._unless_mixed(decision, probe, people, rate)
         return decisions
@@ -103,7 +104,8 @@ class Matcher:
             return cosines
         likeness = self._from_lesser(first, others)
         likeness += (likeness if second is None else self._from_lesser(second, first)).T
-        return self._blend(likeness, cosines)
+        flaws = (self._flaws([own.grid for own in side]) for side in (first, others))
+        return _beyond_flaws(self._blend(likeness, cosines), np.minimum.outer(*flaws))
 
     @property
     def in_comparison(self) -> Strangers:
@@ -119,7 +121,7 @@ class Matcher:
     ) -> list[Decision]:
         nearest = people.nearest(_fused(probes), max(top, SHORTLIST))
         if not any(map(self._has_grids, probes)):
-            return _searches(nearest, self._calibration, len(people), rate, top)
+            return self._searches(probes, nearest, self._calibration, len(people), rate, top)
         decisions = []
         for probe, found in zip(probes, nearest, strict=True):
             ranked, calibration = self._matched(probe, found[:SHORTLIST], people)
@@ -128,8 +130,21 @@ class Matcher:
                 Candidate(own.subject, ranked[-1].score - (found[SHORTLIST - 1].score - own.score))
                 for own in found[SHORTLIST:]
             ]
-            decisions += _searches([ranked], calibration, len(people), rate, top)
+            decisions += self._searches([probe], [ranked], calibration, len(people), rate, top)
         return decisions
+
+    def _searches(
+        self,
+        probes: Sequence[Probe],
+        ranked: list[list[Candidate]],
+        calibration: Calibration,
+        people: int,
+        rate: float,
+        top: int,
+    ) -> list[Decision]:
+        best = np.array([[candidate.score for candidate in own[:SHORTLIST]] for own in ranked])
+        strangers = calibration.in_search(best, people).sharing([*map(self._unseen_flaw, probes)])
+        return _decisions([own[:top] for own in ranked], strangers, rate)
 
     def _unless_mixed(
         self, decision: Decision, probe: Probe, people: People, rate: float
@@ -172,8 +187,10 @@ class Matcher:
         grids = [grid for own in chosen.values() for grid in own]
         counts = [len(own) for own in chosen.values()]
         table = np.array([self.likeness(photo.grid, grids) for photo in probe])
-        best = np.maximum.reduceat(table, np.cumsum([0, *counts[:-1]]), axis=1).mean(0)
-        scores = self._blend(best, np.array([cosines[name] for name in chosen]))
+        table = self._blend(table, np.repeat([cosines[name] for name in chosen], counts))
+        shared = np.minimum.outer(self._flaws([photo.grid for photo in probe]), self._flaws(grids))
+        starts = np.cumsum([0, *counts[:-1]])
+        scores = np.maximum.reduceat(_beyond_flaws(table, shared), starts, axis=1).mean(0)
         fair = best_of(scores, counts, self._grid.calibration.spread)
         return dict(zip(chosen, fair.tolist(), strict=True))
 
@@ -192,15 +209,22 @@ class Matcher:
         assert self._grid
         return (likeness + self._grid.vector_share * (cosines - likeness)).clip(-1, 1)
 
+    def _flaws(self, grids: Sequence[bytes]) -> Floats:
+        assert self._grid
+        shape, clear = (self._grid.rows, self._grid.columns), self._grid.clear_weight
+        weights = np.array([cell_weights(grid, shape).mean() for grid in grids])
+        return (clear - weights).clip(0) / (clear or 1)
+
+    def _unseen_flaw(self, probe: Probe) -> float:
+        """With no grids, any enrolled photo might share the probe's flaw."""
+        return 0 if self._has_grids(probe) else sum(photo.flaw for photo in probe) / len(probe)
+
     def _has_grids(self, probe: Probe) -> bool:
         return self._grid is not None and all(photo.grid for photo in probe)
 
 
-def _searches(
-    ranked: list[list[Candidate]], calibration: Calibration, people: int, rate: float, top: int
-) -> list[Decision]:
-    best = np.array([[candidate.score for candidate in own[:SHORTLIST]] for own in ranked])
-    return _decisions([own[:top] for own in ranked], calibration.in_search(best, people), rate)
+def _beyond_flaws(scores: Floats, shared: Floats) -> Floats:
+    return lowered(scores, _SHARED_FLAW * shared)
 
 
 def _decisions(ranked: list[list[Candidate]], strangers: Strangers, rate: float) -> list[Decision]:

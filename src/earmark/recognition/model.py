@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from earmark.anatomy import Side
 from earmark.errors import ModelError, PhotoError
 from earmark.photos import PhotoSource, as_photos
-from earmark.recognition.bundle import MAX_BUNDLE_BYTES, Bundle
+from earmark.recognition.bundle import MAX_BUNDLE_BYTES, SHIPPED, Bundle
 from earmark.recognition.cores import cores
 from earmark.recognition.describing import Describer
 from earmark.recognition.detections import Box, Detection
@@ -25,7 +25,6 @@ from earmark.recognition.matching import Matcher
 from earmark.recognition.scaling import ScaledPhoto
 from earmark.recognition.templates import Template, quantise
 
-SHIPPED = {name: Path(__file__).with_name(f"{name}.earmark") for name in ("bundled", "open")}
 _AHEAD = 16
 _MOST_WORKERS = 8  # each may hold a whole large photo
 
@@ -40,10 +39,11 @@ class Ear:
     jpeg: bytes = field(repr=False)
     grid: bytes = field(default=b"", repr=False)
     side: Side | None = None
+    flaw: float = 0  # see `quality.flaw_of`
 
     @property
     def template(self) -> Template:
-        return Template(quantise(self.vector[None])[0], self.grid, self.side)
+        return Template(quantise(self.vector[None])[0], self.grid, self.side, self.flaw)
 
     def crop(self) -> bytes:
         """The ear alone, as a small JPEG that any model takes with `cropped=True`."""
@@ -137,9 +137,11 @@ class Model:
                 crop = describer.crop(photo, cropped=cropped, at=at)
             except PhotoError as error:
                 return error.with_traceback(None)  # whose frames hold the decoded photo
-            vector, grid = describer.describe(crop.pixels)
-        facts = crop.photo, crop.box, crop.alone, crop.sharpness
-        return Ear(*facts, vector, crop.jpeg, grid, crop.side)
+            vector, grid = describer.describe(crop)
+        facts = crop.photo, crop.ear.box, crop.alone, crop.sharpness
+        # With no grid, a person's two ears share one row of the index, as in release 0.2.
+        side = crop.ear.side if grid else None
+        return Ear(*facts, vector, crop.jpeg, grid, side, crop.flaw)
 
     @contextmanager
     def _describer(self, *, lone: bool) -> Iterator[Describer]:

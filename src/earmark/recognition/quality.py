@@ -1,11 +1,35 @@
-"""Whether an ear is seen well enough to enrol."""
+"""How well an ear is seen."""
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
+
+from earmark.recognition.detections import Detection
 
 # On validation people, Rank-1 falls from 95% to about 80% at either limit, and steeply below it.
 SHORTEST_EAR = 24  # pixels
 LEAST_SHARPNESS = 0.3
+
+LEAST_SHOWN = 0.35  # of an ear, to be described at all
+DARKEST = 30  # a photo's mean level
+MOST_FLAW = 0.6  # for a model with no grid
+_CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
+
+
+def certainty(ear: Detection) -> float:
+    """From 0 to 1. Whatever makes an ear look less like one lowers it, of any kind."""
+    return min(ear.score / _CLEAR_SCORE, 1)
+
+
+def flaw_of(ear: Detection, view: NDArray[np.uint8]) -> float:
+    """From 0 for a clear, bare and well exposed ear, to 1."""
+    height, width = view.shape[:2]
+    middle = view[height // 5 : -height // 5 : 2, width // 5 : -width // 5 : 2]
+    grey = np.atleast_3d(middle).mean(2)
+    clipped = float(np.mean((grey < 8) | (grey > 235)))
+    flat = max(1 - float(grey.std()) / _CLEAR_CONTRAST, 0)
+    exposure = 1 - min(max(2 * clipped - 0.04, flat / 4), 0.5)
+    return 1 - certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * exposure
 
 
 def sharpness(ear: Image.Image) -> float:

@@ -26,6 +26,7 @@ class Template(NamedTuple):
     vector: Rows  # (dimensions,)
     grid: bytes = b""  # local descriptors, if the model makes them
     side: Side | None = None  # which of the person's ears, if the model tells
+    flaw: float = 0  # of a probe; it is not stored
 
 
 def side_means(templates: Sequence[Template]) -> Rows:

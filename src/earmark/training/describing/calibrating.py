@@ -1,7 +1,9 @@
 """Calibrating a describer on several cameras, and taking the worst."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
+
+import numpy as np
 
 from earmark.errors import PhotoError
 from earmark.evaluation.datasets import Dataset
@@ -13,6 +15,7 @@ from earmark.networks.describer import GRID
 from earmark.progress import Progress
 from earmark.recognition.bundle import Bundle, GridPart
 from earmark.recognition.calibration import Calibration
+from earmark.recognition.grids import cell_weights
 from earmark.recognition.model import Model
 from earmark.rendering.people import Framing, Person
 from earmark.training.export.calibrating import (
@@ -39,8 +42,10 @@ def calibrated(
     for dataset, photos in _real(plan, recipe):
         samples = describe(model, photos, dataset.cropped, progress)
         cameras[f"{dataset.name} ({dataset.credit.rstrip('.')})"] = list(samples.values())
+    grid = replace(grid, clear_weight=_clear_weight(cameras.values(), plan))
+    bundle = replace(bundle, grid=grid)
     found: dict[str, tuple[Calibration, ...]] = {
-        name: (vector_calibration(own), score_calibration(RememberingMatcher(model.bundle), own))
+        name: (vector_calibration(own), score_calibration(RememberingMatcher(bundle), own))
         for name, own in cameras.items()
         if len({subject for subject, template in own if template}) > 1
     }
@@ -57,6 +62,17 @@ def calibrated(
     grid = replace(grid, calibration=score)
     config = {_ON_RENDERED: [astuple(own)[:2] for own in drawn]}
     return replace(bundle, calibration=vector, grid=grid, config=config), "; ".join(found) + "."
+
+
+def _clear_weight(cameras: Iterable[list[Sample]], plan: Plan) -> float:
+    """What most photos of the best camera reach. Fine-tuning keeps that of its starting model."""
+    if plan.start and plan.start.grid and not plan.calibration_sets:
+        return plan.start.grid.clear_weight
+    drawn, *real = (
+        [cell_weights(template.grid, GRID).mean() for _, template in samples if template] or [0]
+        for samples in cameras
+    )
+    return float(max(np.quantile(own, 0.25) for own in real or [drawn]))
 
 
 def _rendered(model: Model, people: int, progress: Progress) -> Iterator[Sample]:

@@ -53,7 +53,7 @@ def _aligned(
             continue
         pixels[len(rows)] = crop.pixels
         rows.append(row)
-        sides.append(crop.side == "right")
+        sides.append(crop.ear.side == "right")
     if len(rows) < len(photos):
         progress.note(f"Left out {len(photos) - len(rows):,} photos that show no ear.")
     columns = np.array(rows, int), pixels[: len(rows)], np.array(sides, bool)

@@ -36,7 +36,8 @@ def explain(path: Path | None, photos: Sequence[str], *, pair: bool, cropped: bo
     run = path if path and path.is_dir() else None
     model = Model.load(RunFolder(run).bundle if run else path)
     bundle, caption = model.bundle, path.resolve().stem if path else "bundled"
-    views = np.stack([model.describer.crop(photo, cropped=cropped).pixels for photo in photos])
+    crops = [model.describer.crop(photo, cropped=cropped) for photo in photos]
+    views = np.stack([crop.pixels for crop in crops])
     if pair:
         first, second = (ear.template for ear in model.ears(photos, cropped=cropped))
         caption += f"\nscore {model.matcher.compare([first], [second]).item():.2f}"
@@ -44,7 +45,7 @@ def explain(path: Path | None, photos: Sequence[str], *, pair: bool, cropped: bo
             return Explanation(caption, views, *_matches(first.grid, second.grid, bundle.grid))
     if bundle.grid:  # the weight that each cell has in matching
         shape = bundle.grid.rows, bundle.grid.columns
-        heat = np.array([cell_weights(model.describer.describe(view)[1], shape) for view in views])
+        heat = np.array([cell_weights(model.describer.describe(own)[1], shape) for own in crops])
     else:
         images = to_images(torch.from_numpy(views))
         heat = classifier_heat(reload_classifier(bundle, run), images, pair=pair).numpy()

@@ -1,0 +1,111 @@
+"""Whether the promises about strangers hold when their photos share a flaw with members'."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from earmark.errors import PhotoError
+from earmark.evaluation.flaws import FLAWS, UNTRAINED, Flaw, close_up
+from earmark.evaluation.protocols import Trial
+from earmark.evaluation.searches import RememberingMatcher, Sample, gallery_of, search
+from earmark.evaluation.splits import by_subject
+from earmark.progress import Progress
+from earmark.recognition.calibration import SEARCH_RATE, VERIFY_RATE
+from earmark.recognition.matching import Matcher
+from earmark.recognition.model import Ear, Model
+
+FLAW_HEADINGS = (
+    "Flaw",
+    "In training",
+    "Refused",
+    "Members named",
+    f"Strangers named (promised: {SEARCH_RATE:.0%})",
+    f"False pairs matched ({VERIFY_RATE:.1%})",
+)
+_MOST_PEOPLE, _GALLERIES = 100, 8
+_FLAWED_MEMBERS = 5  # with many more, the rivals' scores would give the flaw away
+_PAIRED = 30  # people
+
+
+@dataclass(frozen=True)
+class FlawResult:
+    """Every probe has the flaw. One that is refused names nobody."""
+
+    flaw: str
+    trained: bool  # whether the shipped models trained on its kind
+    refused: float
+    members_named: float
+    strangers_named: float
+    false_pairs_matched: float
+
+    def cells(self) -> tuple[str, ...]:
+        return (
+            self.flaw,
+            "yes" if self.trained else "no",
+            f"{self.refused:.0%}",
+            f"{self.members_named:.0%}",
+            f"{self.strangers_named:.2%}",
+            f"{self.false_pairs_matched:.2%}",
+        )
+
+
+def under_flaws(
+    trial: Trial, model: Model, cropped: bool, seed: int, progress: Progress
+) -> list[FlawResult]:
+    """Galleries hold one photo each of half the people, and a few of those have the flaw."""
+    people = dict(_close_ups(trial, model, cropped))
+    if len(people) < 4:
+        return []
+
+    def described(which: int, flaw: Flaw, names: Sequence[str]) -> list[Sample]:
+        ears = model.try_ears(flaw(people[name][which]) for name in names)
+        return [
+            Sample(name, ear.template if isinstance(ear, Ear) else None)
+            for name, ear in zip(names, ears, strict=True)
+        ]
+
+    rng, names = np.random.default_rng(seed), list(people)
+    galleries = [rng.permutation(names)[: len(names) // 2].tolist() for _ in range(_GALLERIES)]
+    spoilt = [members[: min(_FLAWED_MEMBERS, len(members) // 2)] for members in galleries]
+    clean, results = described(0, FLAWS["none"], names), []
+    for name, flaw in progress.track(list(FLAWS.items()), "Flaws"):
+        matcher, probes = RememberingMatcher(model.bundle), described(1, flaw, names)
+        flawed = described(0, flaw, sorted(set().union(*spoilt)))
+        as_members, as_strangers = [], []
+        for members, few in zip(galleries, spoilt, strict=True):
+            enrolled = [own for own in clean if own.subject not in few]
+            enrolled += [own for own in flawed if own.subject in few]
+            decisions = search(matcher, probes, gallery_of(enrolled, members))
+            for (subject, _), decision in zip(probes, decisions, strict=True):
+                if subject in members:
+                    as_members.append(decision.subject == subject)
+                else:
+                    as_strangers.append(decision.subject is not None)
+        refused = np.mean([template is None for _, template in probes])
+        rates = refused, np.mean(as_members), np.mean(as_strangers), _false_pairs(matcher, probes)
+        results.append(FlawResult(name, name not in UNTRAINED, *map(float, rates)))
+    return results
+
+
+def _close_ups(
+    trial: Trial, model: Model, cropped: bool
+) -> Iterator[tuple[str, list[Image.Image]]]:
+    """Each person's first enrolled photo and first probe, if both show an ear."""
+    enrolled, probes = by_subject(trial.enrolled), by_subject(trial.probes)
+    for name in sorted(enrolled.keys() & probes.keys())[:_MOST_PEOPLE]:
+        photos = [enrolled[name][0].path, probes[name][0].path]
+        try:
+            ears = list(model.ears(photos, cropped=cropped))
+        except PhotoError:
+            continue
+        yield name, [close_up(photo, ear.box) for photo, ear in zip(photos, ears, strict=True)]
+
+
+def _false_pairs(matcher: Matcher, probes: Sequence[Sample]) -> float:
+    some = probes[:_PAIRED]
+    if len(usable := [template for _, template in some if template]) < 2:
+        return 0
+    matched = matcher.compare(usable) > matcher.in_comparison.threshold(VERIFY_RATE)
+    return float(np.triu(matched, 1).sum() / (len(some) * (len(some) - 1) / 2))

@@ -1,0 +1,80 @@
+"""Photos that share a flaw do not become one person, with a grid or without."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from PIL import Image, ImageDraw
+from support import ear_photo, portrait
+
+from earmark import Model, NoEarError
+from earmark.evaluation.flaws import FLAWS, close_up
+from earmark.evaluation.searches import Sample, gallery_of, search
+from earmark.recognition.calibration import Calibration
+
+# The vector of this embedder is a thumbnail, so a shared flaw is all that it would see.
+THUMBNAIL = """
+<ir_version: 9, opset_import: ["" : 18]>
+thumbnail (uint8[n, 16, 12, 3] crops) => (float[n, 576] vectors) {
+    floats = Cast<to = 1>(crops)
+    flat = Flatten(floats)
+    axis = Constant<value_ints = [1]>()
+    mean = ReduceMean(flat, axis)
+    centred = Sub(flat, mean)
+    vectors = LpNormalization(centred)
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def gridless(model):
+    graph = onnx.parser.parse_model(THUMBNAIL).SerializeToString()
+    parts = {"height": 16, "width": 12, "dimensions": 576, "weights": b"", "grid": None}
+    return Model(
+        replace(model.bundle, embedder=graph, calibration=Calibration(0, 0.1), **parts).pack()
+    )
+
+
+@pytest.fixture(scope="module")
+def close_ups(model):
+    photos = [ear_photo(person) for person in range(24)]
+    return [close_up(photo, ear.box) for photo, ear in zip(photos, model.ears(photos), strict=True)]
+
+
+@pytest.mark.parametrize("flaw", ["white oval", "ring", "pixelated"])
+def test_strangers_are_not_named_by_a_flaw_that_a_few_members_share(flaw, model, close_ups):
+    photos = close_ups[:10] + [FLAWS[flaw](photo) for photo in close_ups[10:]]
+    samples = [
+        Sample(str(person), getattr(ear, "template", None))
+        for person, ear in enumerate(model.try_ears(photos))
+    ]
+    assert sum(template is not None for _, template in samples[10:]) > 6
+    decisions = search(model.matcher, samples[13:], gallery_of(samples[:13]))
+    assert not any(decision.subject for decision in decisions)
+
+
+@pytest.mark.parametrize("cropped", [False, True])
+def test_a_model_with_no_grid_turns_an_ear_upright(gridless, cropped):
+    photo = ear_photo(0) if cropped else portrait(0)
+    turned = [photo.rotate(angle, expand=True) for angle in (90, 180)]
+    sideways, upside_down = gridless.embed(turned, cropped=cropped)
+    assert sideways @ upside_down > 0.95
+
+
+def test_a_model_with_no_grid_asks_more_of_a_flawed_photo(gridless, close_ups):
+    ears = gridless.ears([*close_ups[:4], *(FLAWS[own](close_ups[0]) for own in ("glare", "ring"))])
+    samples = [Sample(str(place), ear.template) for place, ear in enumerate(ears)]
+    clean, *flawed = search(gridless.matcher, [samples[0], *samples[4:]], gallery_of(samples[1:2]))
+    assert clean.threshold < min(own.threshold for own in flawed)
+
+
+def test_a_model_with_no_locator_still_checks_that_a_crop_is_an_ear(gridless):
+    crops_only = Model(replace(gridless.bundle, locator=None).pack())
+    page = Image.new("RGB", (300, 400), "white")
+    ImageDraw.Draw(page).text((20, 150), "Invoice", "black", font_size=70)
+    noise = np.random.default_rng(0).integers(0, 256, (300, 200, 3), np.uint8)
+    assert crops_only.embed(ear_photo(0)).shape == (1, 576)
+    for photo in (page, noise):
+        with pytest.raises(NoEarError):
+            crops_only.embed(photo, cropped=True)
