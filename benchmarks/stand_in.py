@@ -93,6 +93,11 @@ class _GridChecker:
     def verify(self, probe: Probe, subject: str, people: People, rate: float) -> Decision:
         return self._matcher.verify(_bare(probe), subject, _Bare(people), rate)
 
+    def linked(
+        self, photos: Probe, subject: str, group: Probe, people: People, rate: Any
+    ) -> list[int]:
+        return self._matcher.linked(_bare(photos), subject, _bare(group), _Bare(people), rate)
+
 
 class _Bare:
     def __init__(self, people: People) -> None:

@@ -55,6 +55,7 @@ class Ear(BaseModel):
     usable: bool = True
     landmarks: dict[str, list[float]] = {}
     frame: list[list[float]] | None = None
+    shown: float = 1
 
 
 class Detected(BaseModel):
