@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from glob import glob
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.request import Request, urlopen
 
 import httpx
@@ -70,10 +71,33 @@ def provider(url, answer):
             self.end_headers()
             self.wfile.write(json.dumps(reply).encode())
 
-        def log_message(self, *arguments):
-            pass
+    with http_server(Handler) as own_url:
+        yield own_url
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+
+@contextmanager
+def receiver(statuses=()):
+    """A webhook's, which gives these replies and then 204. It hangs while `answering` is clear."""
+    hook, replies = SimpleNamespace(received=[], answering=threading.Event()), iter(statuses)
+    hook.answering.set()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            hook.answering.wait(20)
+            hook.received.append((self.headers, body))
+            self.send_response(next(replies, 204))
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with http_server(Handler) as hook.url:
+        yield hook
+
+
+@contextmanager
+def http_server(handler):
+    handler.log_message = lambda *arguments: None
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

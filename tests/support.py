@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import sqlite3
@@ -41,6 +42,11 @@ def run(*arguments, **options):
     """Run the installed command."""
     command = [EARMARK, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+
+
+def example(page, language, number=0):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(f"```{language}\n(.*?)```", text, re.S)[number]
 
 
 def records(finished):

@@ -9,12 +9,7 @@ import sys
 
 import pytest
 from servers import funded_key
-from support import EARMARK, ROOT, ear_photo
-
-
-def example(page, language, number=0):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    return re.findall(f"```{language}\n(.*?)```", text, re.S)[number]
+from support import EARMARK, ROOT, ear_photo, example
 
 
 def shell(script, folder):

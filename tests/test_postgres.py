@@ -383,3 +383,14 @@ def test_two_servers_outlive_a_kill_a_restart_and_tampering(
     with Gallery.open(address) as gallery:
         assert gallery.subjects().keys() >= {*acknowledged, "ines"} and gallery.audit()
         assert not gallery.subjects().keys() & {"ada", "bao"}
+
+
+def test_the_journal_is_in_the_database(first, server, name):
+    first.journal.keep(1)
+    assert all(first.search(PROBES[[0, 3]], false_match_rate=0.2))
+    first.rekey()
+    first.erase("p0")
+    assert [entry.subject for entry in first.journal()] == ["p1"]
+    assert server.sql(name, "SELECT count(*) FROM journal") == [(1,)] and first.audit()
+    first.journal.delete()
+    assert list(first.journal()) == []

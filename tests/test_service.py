@@ -232,6 +232,7 @@ def test_schemathesis_finds_no_server_error(client, tmp_path):
     options = ["--checks", checks, "--seed=0", "--max-examples=15", "--phases=coverage,fuzzing"]
     command = [EARMARK.with_name("schemathesis"), "run", f"{client.url}/openapi.json", *options]
     command += ["--header", "Authorization: Bearer test key"]
+    command += ["--exclude-path", "/v1/webhooks"]  # or the server would post to made-up addresses
     finished = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert finished.returncode == 0, finished.stdout[-5000:]
     assert "Traceback" not in client.log.read_text()

@@ -33,6 +33,8 @@ _COMMANDS = {
     "merge": "records.merge",
     "export": "records.export",
     "erase": "records.erase",
+    "journal": "journal.journal",
+    "webhooks": "journal.webhooks",
     "crops": "management.crops",
     "upgrade": "management.upgrade",
     "rates": "management.rates",

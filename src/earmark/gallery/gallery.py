@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import date
 from functools import partial
 from itertools import islice
@@ -16,6 +16,7 @@ from earmark.errors import InputError, PhotoError
 from earmark.gallery import maintenance, receipts
 from earmark.gallery.anchor.chain import Chain
 from earmark.gallery.api_keys import ApiKeys
+from earmark.gallery.journal import Journal
 from earmark.gallery.log.backup import Backup, write_backup
 from earmark.gallery.log.log import Answer, Change, EventLog, Plan, policy_change
 from earmark.gallery.log.opening import attach_log, locate, open_log, start_log
@@ -43,6 +44,7 @@ from earmark.gallery.results import (
     Verification,
 )
 from earmark.gallery.trust.home import Location
+from earmark.gallery.webhooks import Webhooks
 from earmark.ledger.checkpoint import Checkpoint
 from earmark.photos import PhotoSource, as_photos
 from earmark.progress import SILENT, Progress
@@ -66,6 +68,8 @@ class Gallery:
         self._log, self._pinned = log, PinnedModel(log)
         self.chain = Chain(log)
         self.api_keys = ApiKeys(self._read, self._write)
+        self.journal = Journal(log, self._read)
+        self.webhooks = Webhooks(log, self._read)
 
     # Opening
 
@@ -120,7 +124,8 @@ class Gallery:
         return cls(restore(saved, *locate(path, home), roll_back=roll_back, move=move))
 
     def close(self) -> None:
-        """Send what is not anchored yet, and drop the decrypted templates. Writes are on disk."""
+        """Send what is not sent yet, and drop the decrypted templates. Writes are on disk."""
+        self.webhooks.finish()
         self.chain.finish()
         self._log.close()
 
@@ -251,13 +256,17 @@ class Gallery:
         top: int = 5,
         cropped: bool = False,
         false_match_rate: float | None = None,
+        key: str | None = None,
     ) -> Identification:
-        """Name the person in a photo, or nobody. Several photos of one person are fused."""
+        """Name the person in a photo, or nobody. Several photos of one person are fused.
+
+        `key` says who asks, for the journal and webhooks.
+        """
         sources = list(as_photos(photo))
 
         def with_model(model: Model) -> Identification:
             ears = recognition.ears_of_one(sources, model, cropped=cropped)
-            return self._identify([ears], top, false_match_rate, model)[0]
+            return self._identify([ears], top, false_match_rate, model, key)[0]
 
         return self._pinned.using(with_model)
 
@@ -296,6 +305,7 @@ class Gallery:
         *,
         cropped: bool = False,
         false_match_rate: float | None = None,
+        key: str | None = None,
     ) -> Verification:
         """Whether the photo shows the person that it is claimed to. Several are fused."""
         clean_name(subject)
@@ -306,7 +316,9 @@ class Gallery:
             claim = partial(recognition.verify, subject, ears, rate, model.matcher)
             return self._read(self._pinned.checking(model, claim))
 
-        return self._pinned.using(with_model)
+        if result := self._pinned.using(with_model):
+            self._announce([result.subject], "verify", key)
+        return result
 
     # Records
 
@@ -374,14 +386,18 @@ class Gallery:
     def erase_many(self, subjects: Iterable[str]) -> list[Erasure]:
         """All of them in one write or, if one is unknown, nobody."""
         typed = [subjects] if isinstance(subjects, str) else list(subjects)
-        return self._write(partial(records.erase, typed))
+        return self.journal.forget(self._write(partial(records.erase, typed)))
 
     def erase_expired(self) -> list[Erasure]:
-        return self._write(records.erase_expired)
+        """Apply retention: to people, and to the journal."""
+        self.journal.prune()
+        return self.journal.forget(self._write(records.erase_expired))
 
     def export(self, subject: str, file: File | None = None) -> Export:
         """All that is held about a person. A new `file` gets it as a ZIP, or as JSON if .json."""
-        held = Export(*self._read(partial(export.holdings, subject)), self.prove(subject))
+        record, crops = self._read(partial(export.holdings, subject))
+        record["journal"] = list(map(asdict, self.journal(subject)))
+        held = Export(record, crops, self.prove(subject))
         if file is not None:
             export.save(held, Path(file))
         return held
@@ -456,21 +472,39 @@ class Gallery:
         return result
 
     def _identify(
-        self, ears: Sequence[Sequence[Ear]], top: int, rate: float | None, model: Model
+        self,
+        ears: Sequence[Sequence[Ear]],
+        top: int,
+        rate: float | None,
+        model: Model,
+        key: str | None = None,
     ) -> list[Identification]:
-        found = self._search([[ear.template for ear in own] for own in ears], top, rate, model)
+        found = self._search([[ear.template for ear in own] for own in ears], top, rate, model, key)
         return [
             replace(result, photo=first.photo, box=first.box, side=first.side)
             for (first, *_), result in zip(ears, found, strict=True)
         ]
 
     def _search(
-        self, probes: Sequence[Probe], top: int, rate: float | None, model: Model
+        self,
+        probes: Sequence[Probe],
+        top: int,
+        rate: float | None,
+        model: Model,
+        key: str | None = None,
     ) -> list[Identification]:
         if top < 1:
             raise InputError("top must be at least 1")
         search = partial(recognition.identify, probes, top, _chosen(rate), model.matcher)
-        return self._read(self._pinned.checking(model, search))
+        found = self._read(self._pinned.checking(model, search))
+        self._announce([own.subject for own in found if own.subject], "identify", key)
+        return found
+
+    def _announce(
+        self, subjects: Sequence[str], action: str, key: str | None, live: bool | None = None
+    ) -> None:
+        self.webhooks.send(subjects, action, key, live)
+        self.journal.record(subjects, action, key, live)
 
     def _enroll(
         self,

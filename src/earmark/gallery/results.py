@@ -133,10 +133,22 @@ class Summary(NamedTuple):
     expired: bool
 
 
+@dataclass(frozen=True)
+class JournalEntry:
+    number: int
+    time: str
+    subject: str
+    name: str | None
+    action: str  # identify, verify or watch
+    key: str | None  # the name of the API key; None for a command or a library call
+    live: bool | None  # None for a still photo
+
+
 _ABOUT_AN_EXPORT = """This is all that the gallery holds about one person.
 
 record.json   The record, each photo's template, and the history of both. A template is the
               numbers that photos are compared by; it means something only to the model named.
+              If a journal is kept, it also lists each time that the person was recognised.
 ears/         The ear as it was cut from each photo, if kept. The photos themselves never are.
 receipt.json  Proof that this history is in the gallery's log, for `earmark check-proof`.
 """

@@ -48,7 +48,8 @@ def identify(
 ) -> Any:
     """Name the enrolled person in a photo, or nobody. A recognition key gets no candidates."""
     sent, gallery = read_photos(photos, 1, MAX_PHOTOS if fuse else 1), service_of(request).gallery
-    result = gallery.identify(sent, top=top, cropped=cropped, false_match_rate=rate)
+    key = request.state.caller.name
+    result = gallery.identify(sent, top=top, cropped=cropped, false_match_rate=rate, key=key)
     if _sees_scores(request):
         return result.to_json()
     seen = {"box": result.box, "side": result.side}
@@ -66,14 +67,15 @@ def verify(
 ) -> Any:
     """Check that a photo shows the person it is claimed to."""
     sent, gallery = read_photos(photos, 1, MAX_PHOTOS if fuse else 1), service_of(request).gallery
+    how = {"cropped": cropped, "key": request.state.caller.name}
     if _sees_scores(request):
-        return asdict(gallery.verify(subject, sent, cropped=cropped, false_match_rate=rate))
+        return asdict(gallery.verify(subject, sent, false_match_rate=rate, **how))
     claim = {"photo": sent[0].name, "subject": clean_name(subject)}
     try:
-        return claim | {"match": gallery.verify(subject, sent, cropped=cropped).match}
+        return claim | {"match": gallery.verify(subject, sent, **how).match}
     except earmark.UnknownSubjectError as error:  # or this key could find out who is enrolled
         # A spelling is offered only to the ear that it belongs to, which identify would name too.
-        found = error.similar and gallery.identify(sent, cropped=cropped).subject
+        found = error.similar and gallery.identify(sent, **how).subject
         return claim | {"match": False} | ({"similar": [found]} if found in error.similar else {})
 
 
@@ -119,9 +121,10 @@ def quality(
 
 
 @router.get("/v1/gallery")
-def settings(request: Request) -> dict[str, bool]:
-    """What people should be told: whether a crop of each enrolled ear is kept."""
-    return {"keeps_crops": service_of(request).gallery.keeps_crops}
+def settings(request: Request) -> dict[str, bool | int | None]:
+    """What people should be told: whether ear crops are kept, and how long a journal is."""
+    gallery = service_of(request).gallery
+    return {"keeps_crops": gallery.keeps_crops, "journal_days": gallery.journal.days}
 
 
 @router.get("/v1/key")

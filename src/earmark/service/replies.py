@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from earmark.gallery.results import Damage
+from earmark.gallery.results import Damage, JournalEntry
 from earmark.recognition.people import Candidate
 
 Box = Annotated[list[int], Field(min_length=4, max_length=4, description="x, y, width, height")]
@@ -125,6 +125,12 @@ class Subject(BaseModel):
 class Subjects(BaseModel):
     subjects: list[Subject]
     next: str | None
+
+
+class Journal(BaseModel):
+    days: int | None
+    entries: list[JournalEntry]
+    next: int | None
 
 
 class Repair(BaseModel):

@@ -37,8 +37,7 @@ def serve(
         callers = [*service.given_keys.values(), *service.stored_keys.values()]
         if not any(caller.role is Role.ADMIN for caller in callers):
             _first_key(gallery, tell)
-        for photos in (1, 2):  # loads the networks for a lone photo and for several, and the index
-            list(gallery.identify_many([SAMPLE_EAR] * photos))
+        _warm_up(gallery)
 
         address, port = listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:
@@ -57,6 +56,14 @@ def serve(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
         uvicorn.Server(config).run([listener])
+
+
+def _warm_up(gallery: Gallery) -> None:
+    """Loads both networks and the index, and names nobody, who would be journalled."""
+    model = gallery.model
+    for photos in (1, 2):
+        list(model.try_ears([SAMPLE_EAR] * photos))
+        gallery.search([1] * model.dimensions, false_match_rate=1e-9)
 
 
 def _return_freed_memory() -> None:

@@ -77,6 +77,7 @@ class Watch:
         if recovered or time.monotonic() >= self._next_audit:
             self._next_audit = time.monotonic() + self._audit_seconds
             try:
+                self.gallery.journal.prune()
                 for damage in self.audit(repair=not self.write_fault).damage:
                     done = "Damage is waiting" if self.write_fault else "Repaired the gallery"
                     logger.warning("%s. %s.", done, damage)

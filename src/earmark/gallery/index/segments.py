@@ -1,6 +1,6 @@
 """A few thousand people of the search index, as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -137,6 +137,12 @@ class Segment:
 
     def __len__(self) -> int:
         return len(self.people)
+
+    def rows_with_events(self, positions: Collection[int]) -> list[int]:
+        """The people whom any of these events is about."""
+        events = np.flatnonzero(np.isin(self.sources[:, 0], np.fromiter(positions, np.uint64)))
+        rows = np.searchsorted(np.cumsum(self.people["events"]), events, "right")
+        return list(set(rows.tolist()))
 
     def sources_of(self, row: int) -> list[Source]:
         start, stop = self._first_sources[row : row + 2]

@@ -40,6 +40,8 @@ def write_backup(log: EventLog, file: Path, passphrase: str) -> None:
         secret = {
             "keys": asdict(trust.keys.newest),
             "chain": trust.settings.chain,
+            "journal_days": trust.settings.journal_days,
+            "webhooks": trust.settings.webhooks,
             "replicas": {str(trust.home): trust.settings.replica},
         }
         wrapped = salt + wrapper.seal(json.dumps(secret).encode(), b"")
@@ -50,7 +52,7 @@ def write_backup(log: EventLog, file: Path, passphrase: str) -> None:
 class Backup:
     copy: SqliteStore
     keys: Keys
-    chain: dict[str, Any] | None
+    settings: dict[str, Any]  # those that hold on any machine
     replicas: dict[str, str | None]  # the chosen folder, by the trust directory that it served
 
     @classmethod
@@ -64,7 +66,8 @@ class Backup:
         if (secret := _wrapper(passphrase, salt).unseal(sealed, b"")) is None:
             raise InputError("the passphrase is wrong, or the backup's keys are damaged")
         saved = json.loads(secret)
-        return cls(copy, Keys(**saved["keys"]), saved["chain"], saved.get("replicas", {}))
+        keys, replicas = Keys(**saved.pop("keys")), saved.pop("replicas", {})
+        return cls(copy, keys, saved, replicas)
 
     @property
     def checkpoint(self) -> Checkpoint:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from earmark.errors import GalleryError, IntegrityError, LaterFormatError
 from earmark.forks import PerProcess
@@ -17,7 +17,7 @@ from earmark.gallery.log.state import Person, details_of, erased_by, fold
 from earmark.gallery.log.view import View
 from earmark.gallery.storage.sealing import Entry, new_entries
 from earmark.gallery.storage.store import CHECKPOINT, Batch, Store
-from earmark.gallery.trust.keys import Trust
+from earmark.gallery.trust.keys import Settings, Trust
 
 Answer = TypeVar("Answer")
 
@@ -30,6 +30,10 @@ class Change:
 
 
 Plan = Callable[[View], tuple[Change, Answer]]
+
+
+class Reader(Protocol):
+    def __call__(self, action: Callable[[View], Answer], /) -> Answer: ...
 
 
 class _Latest(NamedTuple):
@@ -90,6 +94,11 @@ class EventLog(PerProcess):
         with self.locked() as replication:
             replication.keep_up()
             return self.append(plan)
+
+    def change_settings(self, changes: Callable[[Settings], dict[str, Any]]) -> None:
+        """This machine's own, which are not in the log."""
+        with self.locked():
+            self.trust.save_settings(replace(self.trust.settings, **changes(self.trust.settings)))
 
     def append(self, plan: Plan[Answer]) -> Answer:
         """Under the lock. The store's transaction is the commit point."""

@@ -69,6 +69,7 @@ def start_log(
         log = EventLog(store, _register(store, home, _replica_folder(replica, store)))
     _begin(log, model, crops=crops)
     if former:
+        store.delete_journal()
         # The people go, as their owner asked. The keys stay, in case the folder was only moved.
         with suppress(IntegrityError):
             former.load().replica.remove()

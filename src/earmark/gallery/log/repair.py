@@ -15,6 +15,7 @@ from earmark.gallery.log.audit import REPLICA, STORE, Findings
 from earmark.gallery.log.history import History
 from earmark.gallery.log.state import State, apply
 from earmark.gallery.results import Damage
+from earmark.gallery.storage.journal import JournalRows
 from earmark.gallery.storage.sqlite import MISSING
 from earmark.gallery.storage.store import CHECKPOINT, FORMAT, MODEL, Batch, Parts, Store
 from earmark.gallery.trust.files import read_record, write_record
@@ -77,6 +78,9 @@ def repair(store: Store, trust: Trust, found: Findings, *, store_first: bool = F
             if found.history.extension:
                 raise
             failure = failure or error
+    if failure is None and keys.rekeying:
+        with suppress(IntegrityError):  # a damaged journal must not keep the old key alive
+            JournalRows(store, keys.sealer).reseal()
     if failure is None and (keys.rekeying or trust.format < FORMAT):
         trust.save_keys(keys.newest)
     if failure is None or history.tree == trust.tree:

@@ -10,6 +10,7 @@ from earmark.gallery.log.backup import Backup
 from earmark.gallery.log.log import EventLog
 from earmark.gallery.log.repair import logger, repair
 from earmark.gallery.log.rollback import roll_back_to
+from earmark.gallery.storage.journal import JournalRows
 from earmark.gallery.storage.store import FORMAT, Store
 from earmark.gallery.trust.home import Home
 from earmark.gallery.trust.keys import Keys, Settings, Trust
@@ -34,6 +35,7 @@ def restore(backup: Backup, store: Store, home: Home, *, roll_back: bool, move: 
             if roll_back:
                 found = backup.audit(trust.keys)
                 added, notes = roll_back_to(found.history, [store, trust.replica], trust)
+                _forget_newcomers(store, trust, found.history.tree.size)
                 found = Findings(found.history.extended(added), found.photos)
             else:
                 found = _with_later_changes(backup, store, trust)
@@ -59,9 +61,16 @@ def _salvage(trust: Trust, backup: Backup, store: Store) -> None:
     replica = replica if replica and os.path.isdir(replica) else None
     with suppress(IntegrityError):
         replica = trust.load_checkpoint() or replica
-    trust.settings = Settings(store.places, replica, backup.chain)
+    trust.settings = Settings(store.places, replica, **backup.settings)
     with suppress(IntegrityError):
         trust.load_settings()
+
+
+def _forget_newcomers(store: Store, trust: Trust, size: int) -> None:
+    """Their ids will be given out again, and their journal entries must not pass to others."""
+    with suppress(IntegrityError):
+        # Format 1's ids have the top bit set.
+        JournalRows(store, trust.keys.sealer).remove(lambda note: size <= note.person < 1 << 63)
 
 
 def _with_later_changes(backup: Backup, store: Store, trust: Trust) -> Findings:

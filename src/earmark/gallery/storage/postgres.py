@@ -14,7 +14,7 @@ from earmark.errors import GalleryError, IntegrityError
 from earmark.extras import require_extra
 from earmark.forks import PerProcess
 from earmark.gallery.storage.sealing import DETAILS_A_ROW
-from earmark.gallery.storage.store import CHECKPOINT, FORMAT, Batch, Parts, Store
+from earmark.gallery.storage.store import CHECKPOINT, FORMAT, JOURNAL_DAMAGED, Batch, Parts, Store
 
 require_extra("postgres", "psycopg")
 
@@ -43,6 +43,8 @@ _WRITABLE = """NOT current_setting('transaction_read_only')::boolean AND NOT EXI
     SELECT FROM pg_class c, unnest(ARRAY['INSERT', 'UPDATE', 'DELETE']) privilege
     WHERE relnamespace = to_regnamespace('earmark') AND relname IN ('events', 'parts', 'details')
     AND NOT has_table_privilege(c.oid, privilege))"""
+_JOURNAL = """CREATE TABLE IF NOT EXISTS earmark.journal
+    (number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, sealed bytea NOT NULL)"""
 _BEGIN = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL synchronous_commit = on; SET LOCAL lock_timeout = '300s';
     SELECT pg_advisory_xact_lock({int.from_bytes(b"earmark")})"""
@@ -135,6 +137,25 @@ class PostgresStore(Store, PerProcess):
         with self._turn:
             if self._connection:
                 self._connection.close()
+
+    def delete_journal(self) -> None:
+        with self._cursor() as cursor:
+            cursor.execute("DROP TABLE IF EXISTS earmark.journal")
+
+    @contextmanager
+    def _journal(self, *, create: bool = False) -> Iterator[psycopg.Cursor | None]:
+        with self._turn:
+            [(exists,)] = self._select("to_regclass('earmark.journal') IS NOT NULL")
+            if not (exists or create):
+                yield None
+                return
+            try:
+                with self._writing() if self._locking else self._cursor() as cursor:
+                    if not exists:
+                        cursor.execute(_JOURNAL)
+                    yield cursor
+            except IntegrityError as error:
+                raise IntegrityError(JOURNAL_DAMAGED) from error
 
     def _stamp_after(self, parts: Parts) -> str:
         return (parts[CHECKPOINT] or b"").hex()  # another machine may have written since

@@ -12,7 +12,7 @@ from typing import Self
 
 from earmark.errors import GalleryError, IntegrityError
 from earmark.files import drafting, partial_path, sync_folder, write_fault
-from earmark.gallery.storage.store import CHECKPOINT, FORMAT, Batch, Parts, Store
+from earmark.gallery.storage.store import CHECKPOINT, FORMAT, JOURNAL_DAMAGED, Batch, Parts, Store
 
 MISSING = "the file is missing"
 _SCHEMA = [
@@ -20,6 +20,8 @@ _SCHEMA = [
     "CREATE TABLE parts (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
     "CREATE TABLE details (number INTEGER PRIMARY KEY, sealed BLOB NOT NULL)",
 ]
+_JOURNAL = """CREATE TABLE IF NOT EXISTS journal
+    (number INTEGER PRIMARY KEY AUTOINCREMENT, sealed BLOB NOT NULL)"""
 _SCHEMAS = {1: _SCHEMA[:2], FORMAT: _SCHEMA}
 # EXTRA also syncs the journal's removal, which is SQLite's commit point. macOS needs fullfsync.
 _SESSION = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; BEGIN"
@@ -126,6 +128,31 @@ class SqliteStore(Store):
         for file in (self.file, partial_path(self.file), *self._side_files()):
             file.unlink(missing_ok=True)
 
+    def delete_journal(self) -> None:
+        SqliteStore(self._journal_file).remove()
+
+    @property
+    def _journal_file(self) -> Path:
+        """Apart from the log's, where each new entry would look like tampering."""
+        return self.file.with_name("journal.sqlite")
+
+    @contextmanager
+    def _journal(self, *, create: bool = False) -> Iterator[sqlite3.Cursor | None]:
+        if not os.path.lexists(file := self._journal_file):
+            if not create:
+                yield None
+                return
+            file.touch(0o600)
+        if file.is_symlink():
+            raise IntegrityError(JOURNAL_DAMAGED)
+        with (
+            self._translated(JOURNAL_DAMAGED),
+            closing(sqlite3.connect(file, 30)) as database,
+            database,
+        ):
+            database.executescript(f"{_JOURNAL}; {_SESSION}")
+            yield database.cursor()
+
     def _side_files(self) -> list[Path]:
         names = (f"{self.file}-{ending}" for ending in ("journal", "wal", "shm"))
         return [Path(name) for name in names if os.path.lexists(name)]
@@ -149,10 +176,10 @@ class SqliteStore(Store):
             yield database.cursor()
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translated(self, damage: str = "the file is not a sound database") -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, UnicodeDecodeError) as error:
             if getattr(error, "sqlite_errorcode", 0) & 0xFF in _MACHINE_FAULTS:
                 raise GalleryError(f"{self.file}: {error}") from error
-            raise IntegrityError("the file is not a sound database") from error
+            raise IntegrityError(damage) from error

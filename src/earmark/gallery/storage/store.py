@@ -12,6 +12,7 @@ FORMAT = 2
 CHECKPOINT, MODEL = "checkpoint", "model"  # the parts besides the index
 
 Parts = Mapping[str, bytes | None]  # None removes a part
+JOURNAL_DAMAGED = "the journal is damaged; to begin anew, run `earmark journal --delete`"
 
 
 class Batch(NamedTuple):
@@ -67,6 +68,14 @@ class Store(ABC):
 
     @abstractmethod
     def _cursor(self) -> AbstractContextManager[Cursor]: ...
+
+    @abstractmethod
+    def _journal(self, *, create: bool = False) -> AbstractContextManager[Cursor | None]:
+        """None while there is no journal."""
+
+    @abstractmethod
+    def delete_journal(self) -> None:
+        """Whatever state it is in."""
 
     def _writing(self) -> AbstractContextManager[Cursor]:
         return self._cursor()
@@ -131,6 +140,32 @@ class Store(ABC):
             self._put(cursor, batch)
             self._put_parts(cursor, parts)
         return self._stamp_after(parts)
+
+    def journal_rows(self, after: int, limit: int) -> list[tuple[int, bytes]]:
+        query = f"SELECT number, {self._blob.format('sealed')} FROM @journal WHERE number > ?"
+        with self._journal() as cursor:
+            if cursor:
+                cursor.execute(self._sql(f"{query} ORDER BY number LIMIT ?"), (after, limit))
+            return cursor.fetchall() if cursor else []
+
+    def change_journal(
+        self,
+        *,
+        added: Sequence[bytes] = (),
+        replaced: Mapping[int, bytes] | None = None,
+        removed: Sequence[int] = (),
+    ) -> None:
+        changes: dict[str, list[Any]] = {
+            "INSERT INTO @journal (sealed) VALUES (?)": [(sealed,) for sealed in added],
+            "UPDATE @journal SET sealed = ? WHERE number = ?": [
+                (sealed, number) for number, sealed in (replaced or {}).items()
+            ],
+            "DELETE FROM @journal WHERE number = ?": [(number,) for number in removed],
+        }
+        with self._journal(create=bool(added)) as cursor:
+            for statement, values in changes.items():
+                if cursor and values:
+                    cursor.executemany(self._sql(statement), values)
 
     def _put(self, cursor: Cursor, batch: Batch) -> None:
         cursor.executemany(self._sql(_PUT_ROW), batch.rows)

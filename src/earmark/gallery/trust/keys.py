@@ -82,6 +82,8 @@ class Settings:
     places: list[str]  # where the gallery is; it has one location at a time
     replica: str | None = None  # by default in the trust directory
     chain: dict[str, Any] | None = field(default=None, repr=False)
+    journal_days: int | None = None  # None while the journal is off
+    webhooks: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # by name
 
 
 class Trust:
