@@ -53,9 +53,9 @@ def start_anvil(*options, port=None):
 
 
 @contextmanager
-def provider(url, answer):
+def provider(url, answer, rewrite=lambda method, result: result):
     """A node behind a provider's quirks. `answer(method, params)` gives a status and an error
-    message, or None to pass the request on."""
+    message, or None to pass the request on and `rewrite` its result."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -67,6 +67,8 @@ def provider(url, answer):
                 if message
                 else json.load(urlopen(Request(url, body, {"Content-Type": "application/json"})))
             )
+            if reply.get("result"):
+                reply["result"] = rewrite(request["method"], reply["result"])
             self.send_response(status)
             self.end_headers()
             self.wfile.write(json.dumps(reply).encode())

@@ -278,6 +278,69 @@ def test_a_receipt_is_checked_within_a_providers_limit_on_logs(anchored, anvil):
         assert check_proof(json.dumps(earlier), **where).anchored and max(queries) >= 5
 
 
+def test_a_slow_deployment_is_paid_for_once(small, anvil, monkeypatch):
+    def answer(method, params):
+        if method == "eth_sendRawTransaction":
+            anvil.ask(method, *params)
+            return 504, "the reply was lost"
+        return None
+
+    monkeypatch.setattr("earmark.ledger.wallet._MINING_SECONDS", 0)
+    anvil.ask("evm_setAutomine", False)
+    key = funded_key(anvil)
+    with provider(anvil.url, answer) as url:
+        for _ in range(2):
+            with pytest.raises(ChainError, match="again to go on waiting"):
+                small.chain.deploy(url, key=key)
+    anvil.ask("evm_mine")
+    assert small.chain.deploy(anvil.url, key=key).mined == 25 and waiting(anvil) == 0
+    assert anvil.number("eth_getTransactionCount", address_of(key), "latest") == 1
+
+
+def test_a_node_that_is_still_indexing_stops_no_anchoring(by_hand, anvil):
+    def answer(method, params):
+        indexing = method in ("eth_getTransactionByHash", "eth_getTransactionReceipt")
+        return (200, "transaction indexing is in progress") if indexing else None
+
+    write(by_hand)
+    by_hand.chain.push(wait=0)
+    anvil.ask("evm_mine")
+    with provider(anvil.url, answer) as url:
+        status = by_hand.chain.connect(url)
+        assert check_proof(by_hand.prove("new"), contract=status.contract, rpc=url).anchored
+
+
+def test_receipts_hold_where_a_contract_sees_a_parent_chains_blocks(anchored, anvil):
+    """As on Arbitrum, whose blocks state that number as `l1BlockNumber`."""
+
+    def parent(number):
+        return 20_000_000 + number // 4
+
+    def rewrite(method, result):
+        if method == "eth_getBlockByNumber":
+            return result | {"l1BlockNumber": hex(parent(int(result["number"], 16)))}
+        if method == "eth_call" and len(result) == 2 + 3 * 64:  # the head
+            return f"{result[:-64]}{parent(int(result[-64:], 16)):064x}"
+        return result
+
+    asked = []
+    with provider(anvil.url, lambda method, _: asked.append(method), rewrite) as url:
+        where = {"contract": anchored.chain.connect(url).contract, "rpc": url}
+        anchored.prove(anchored.erase("p0"))
+        anchored.chain.finish()
+        (anchored._log.trust.folder / "anchored").unlink()  # as if another machine had sent it
+        receipt = json.loads(anchored.prove("p1"))
+        anvil.ask("anvil_mine", 410)
+        anchored.prove(anchored.erase("p2"))
+        anchored.close()
+        asked.clear()
+        assert check_proof(json.dumps(receipt), **where).anchored and "eth_getLogs" not in asked
+        block = receipt["anchor"]["block"]
+        for earlier in (parent(block), block):  # as release 0.2 made it; with a lost transaction
+            receipt["anchor"] = {"block": earlier}
+            assert check_proof(json.dumps(receipt), **where).anchored
+
+
 def test_a_receipt_from_before_its_anchor_is_not_called_false(by_hand, anvil, monkeypatch):
     monkeypatch.setattr("earmark.gallery.receipts._ANCHOR_SECONDS", 0)
     receipt = by_hand.prove(by_hand.erase("p0"))

@@ -30,6 +30,29 @@ def test_the_tightest_quota_counts(files, expected, tmp_path):
     assert quota(tmp_path) == expected
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_process_that_forks_after_a_photo_goes_on_and_exits(tmp_path):
+    ear_photo(0).save(tmp_path / "ear.png")
+    program = """
+import multiprocessing, os, signal, sys
+import earmark
+earmark.recognition.runtime.cores = lambda: 3  # so that it has threads to lose on any machine
+model = earmark.Model.load()
+def vector(_=None):
+    signal.alarm(60)
+    return model.embed(["ear.png"]).tobytes()
+expected = vector()
+for use in (lambda: expected, vector):
+    if os.fork() == 0:
+        signal.alarm(30)
+        sys.exit(use() != expected)
+    assert os.wait()[1] == 0
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert pool.map(vector, range(2)) == [expected] * 2
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
 def test_no_thread_leaves_the_allowed_core(tmp_path):
     ear_photo(0).save(tmp_path / "ear.png")

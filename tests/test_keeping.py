@@ -5,11 +5,13 @@ import random
 import shlex
 import shutil
 import unicodedata
+from pathlib import PureWindowsPath
 
 import pytest
 from support import copies, database, files_below, put_back, random_templates, reopened, run, sql
 
 from earmark import Gallery, GalleryError, InputError, IntegrityError
+from earmark.gallery.storage.sqlite import address_of
 
 PASSPHRASE = "crème brûlée for 8"
 PROBES = random_templates(24)
@@ -151,3 +153,20 @@ def test_a_trust_directory_can_be_moved(small, home, tmp_path):
     )
     shutil.rmtree(home)
     assert Gallery.open(home=tmp_path / "moved").audit()
+
+
+@pytest.mark.parametrize(
+    ("path", "address"),
+    [
+        (r"\\nas\staff files\events.sqlite", "file:////nas/staff%20files/events.sqlite"),
+        (r"C:\50% #1\events.sqlite", "file:///C:/50%25%20%231/events.sqlite"),
+        (r"\\?\UNC\nas\a\events.sqlite", "file:////%3F/UNC/nas/a/events.sqlite"),
+    ],
+)
+def test_a_windows_path_is_an_address_with_no_host(path, address):
+    assert address_of(PureWindowsPath(path)) == f"{address}?mode=rw"
+
+
+def test_sqlite_opens_a_path_that_begins_as_a_network_path_does(tmp_path, weightless):
+    with Gallery.create(f"/{tmp_path}/50% #1?", model=weightless) as gallery:
+        assert gallery.location.startswith("//") and gallery.people == 0 and gallery.audit()

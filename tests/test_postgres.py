@@ -1,6 +1,5 @@
 """A real PostgreSQL as the store, shared by two machines with a trust directory each."""
 
-import gc
 import itertools
 import multiprocessing
 import secrets
@@ -22,7 +21,10 @@ from servers import funded_key, serving, start_pgbouncer, start_postgres
 from support import ROOT, eventually, random_templates, run, sql, upload
 
 from earmark import Enrolment, Gallery, GalleryError, IntegrityError
+from earmark.gallery.api_keys import key_hash
+from earmark.gallery.log import opening
 from earmark.gallery.storage.postgres import PostgresStore
+from earmark.service.server import _first_key
 
 pytestmark = pytest.mark.usefixtures("quick_passphrases")
 PROBES = random_templates(24)
@@ -306,20 +308,46 @@ def test_a_server_that_stops_answering_is_given_up_on(first, server, monkeypatch
 def test_forked_workers_share_no_connection(first):
     assert first.people == 8
     process = multiprocessing.get_context("fork").Process
-    gc.disable()  # freeing an earlier test's network would wait for threads that a child lacks
-    try:
-        workers = [
-            process(target=first.erase, args=[f"p{number}"], daemon=True) for number in range(4)
-        ]
-        for worker in workers:
-            worker.start()
-    finally:
-        gc.enable()
+    workers = [process(target=first.erase, args=[f"p{number}"], daemon=True) for number in range(4)]
+    for worker in workers:
+        worker.start()
     for worker in workers:
         worker.join(30)
     assert (
         [worker.exitcode for worker in workers] == [0] * 4 and first.people == 4 and first.audit()
     )
+
+
+def test_of_two_machines_that_start_a_gallery_at_once_the_later_is_told_to_join(
+    server, name, weightless, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("earmark.gallery.log.opening.Model.load", lambda: weightless)
+    address, registered = server.address(name), threading.Barrier(2)
+    begin = opening._begin
+
+    def begin_together(*arguments, **options):
+        registered.wait(20)
+        begin(*arguments, **options)
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor(2) as pool:
+        patch.setattr(opening, "_begin", begin_together)
+        homes = [tmp_path / "a", tmp_path / "b"]
+        starts = [pool.submit(Gallery.open, address, create=True, home=home) for home in homes]
+    [lost] = [place for place, start in enumerate(starts) if start.exception()]
+    assert "earmark restore" in str(starts[lost].exception())
+    with starts[1 - lost].result() as winner:
+        winner.backup(tmp_path / "join", "passphrase")
+        with Gallery.restore(tmp_path / "join", "passphrase", address, home=homes[lost]) as joined:
+            assert joined.public_key == winner.public_key and joined.audit() and winner.audit()
+
+
+def test_two_servers_make_one_first_key(first, second):
+    told = []
+    for gallery in (first, second):  # as when both have looked, and found none
+        _first_key(gallery, told.append)
+    [file] = [*first.home.glob("admin-key-*"), *second.home.glob("admin-key-*")]
+    assert [*second.api_keys.by_hash()] == [key_hash(file.read_text().strip())]
+    assert str(file) in told[0] and "Another server" in told[1]
 
 
 def test_no_message_holds_the_password(first, server, name):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -54,11 +54,15 @@ class Contract:
         head = self.latest()
         if head.size <= size:
             return head.root if head.size == size else None
-        for log in chain(self.logs_of(transaction, size), self._logs_near(near_block, size)):
-            return bytes.fromhex(log["data"][2:])
-        return None
+        log = self.event(size, [transaction], near_block)
+        return bytes.fromhex(log["data"][2:]) if log else None
 
-    def logs_of(self, transaction: str | None, size: int) -> Iterator[Any]:
+    def event(self, size: int, transactions: Iterable[str | None], near_block: int) -> Any:
+        """The log of that size's anchoring. It is searched for if no transaction holds it."""
+        known = (log for own in transactions for log in self._logs_of(own, size))
+        return next(chain(known, self._logs_near(near_block, size)), None)
+
+    def _logs_of(self, transaction: str | None, size: int) -> Iterator[Any]:
         """This contract's events for that size in one transaction, unless the node forgot it."""
         with suppress(Refusal):
             receipt = transaction and self.node.ask("eth_getTransactionReceipt", transaction)
@@ -67,15 +71,15 @@ class Contract:
                     yield log
 
     def _logs_near(self, block: int, size: int) -> Iterator[Any]:
-        """In that block, then around it, in ranges as wide as the node allows."""
+        """Outward from a block, which is numbered as the contract or as the node sees it."""
         newest = self.node.number("eth_blockNumber")
-        block = min(block, newest)
-        yield from self._logs(block, block, size)
-        yield from self._logs(
-            max(0, block - _BLOCKS_SEARCHED), min(block + _BLOCKS_SEARCHED, newest), size
-        )
+        for middle in dict.fromkeys([self.node.own_number(block), min(block, newest)]):
+            yield from self._logs(middle, middle, size)
+            yield from self._logs(middle + 1, min(middle + _BLOCKS_SEARCHED, newest), size)
+            yield from self._logs(max(0, middle - _BLOCKS_SEARCHED), middle - 1, size)
 
     def _logs(self, first: int, last: int, size: int) -> Iterator[Any]:
+        """In ranges as wide as the node allows."""
         width = last - first + 1
         while first <= last:
             blocks = {"fromBlock": hex(first), "toBlock": hex(min(first + width - 1, last))}

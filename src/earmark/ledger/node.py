@@ -3,6 +3,7 @@
 import json
 import time
 from base64 import b64encode
+from bisect import bisect_left
 from contextlib import suppress
 from http import HTTPStatus
 from http.client import HTTPException
@@ -66,8 +67,42 @@ class Node:
                 # Providers send JSON-RPC errors under an HTTP error's status too.
                 with suppress(ValueError, LookupError, TypeError):
                     if (answer := json.loads(error.read(_MAX_REPLY_BYTES)))["error"]["message"]:
+                        if error.code == HTTPStatus.TOO_MANY_REQUESTS:  # which is no refusal
+                            raise ChainError(
+                                f"{self.host} is busy: {answer['error']['message']:.300}"
+                            ) from None
                         return answer
             raise
+
+    def transaction(self, identifier: str) -> Any:
+        """None unless the node has it, waiting or mined."""
+        try:
+            return self.ask("eth_getTransactionByHash", identifier)
+        except Refusal as error:
+            # geth's answer for one that it cannot find, until it has indexed all its blocks.
+            if "indexing is in progress" not in str(error):
+                raise
+            return None
+
+    def block(self, number: int | None = None) -> Any:
+        """By default the latest."""
+        tag = "latest" if number is None else hex(number)
+        if not isinstance(block := self.ask("eth_getBlockByNumber", tag, False), dict):
+            raise ChainError(f"{self.host} does not have the block {tag}")
+        return block
+
+    def own_number(self, seen: int) -> int:
+        """Of the first block in which a contract saw this `block.number`.
+
+        On Arbitrum that is the parent chain's, which each block states as `l1BlockNumber`.
+        """
+        latest = self.block()
+        newest = int(latest["number"], 16)
+        if "l1BlockNumber" not in latest:
+            return min(seen, newest)
+        return bisect_left(
+            range(newest), seen, key=lambda at: int(self.block(at).get("l1BlockNumber", "0"), 16)
+        )
 
     def number(self, method: str, *params: object) -> int:
         answer = self.ask(method, *params)

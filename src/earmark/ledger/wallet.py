@@ -20,6 +20,10 @@ sys.setrecursionlimit(_depth)
 _MINING_SECONDS = 180
 
 
+class NotMined(ChainError):
+    """It may be yet."""
+
+
 class Bid(NamedTuple):
     """For each unit of gas. On a chain with no base fee, the tip is the whole price."""
 
@@ -58,7 +62,7 @@ class Wallet:
         self.address: str = self._account.address
 
     def market(self) -> Market:
-        if base_fee := self.node.ask("eth_getBlockByNumber", "latest", False).get("baseFeePerGas"):
+        if base_fee := self.node.block().get("baseFeePerGas"):
             base = int(base_fee, 16)
             try:
                 return Market(base, self.node.number("eth_maxPriorityFeePerGas"))
@@ -95,20 +99,28 @@ class Wallet:
             terms |= {"maxFeePerGas": bid.cap, "maxPriorityFeePerGas": bid.tip}
         recipient = {"to": bytes.fromhex(to[2:])} if to else {}
         signed = self._account.sign_transaction(call | recipient | terms)
-        transaction = self.node.ask("eth_sendRawTransaction", signed.raw_transaction.to_0x_hex())
+        transaction = signed.hash.to_0x_hex()
+        try:
+            self.node.ask("eth_sendRawTransaction", signed.raw_transaction.to_0x_hex())
+        except ChainError:
+            if not self.node.transaction(transaction):  # or only the reply was lost
+                raise
         return Sent(transaction, nonce, bid)
 
     def transact(self, to: str | None, data: bytes) -> Any:
         """Send, wait until it is mined, and return the node's receipt."""
-        sent, deadline = self.send(to, data), time.monotonic() + _MINING_SECONDS
+        return self.mined(self.send(to, data).transaction)
+
+    def mined(self, transaction: str) -> Any:
+        deadline, pause = time.monotonic() + _MINING_SECONDS, 0.05
         while True:
             # It is paid for, so a node that is busy, or still indexing, is only asked again.
             with suppress(ChainError):
-                if receipt := self.node.ask("eth_getTransactionReceipt", sent.transaction):
+                if receipt := self.node.ask("eth_getTransactionReceipt", transaction):
                     break
             if time.monotonic() > deadline:
-                raise ChainError(f"the transaction {sent.transaction} has not been mined yet")
-            time.sleep(0.2)
+                raise NotMined(f"the transaction {transaction} has not been mined yet")
+            time.sleep(pause := min(2 * pause, 2))
         if int(receipt["status"], 16) != 1:
-            raise ChainError(f"the transaction {sent.transaction} failed")
+            raise ChainError(f"the transaction {transaction} failed")
         return receipt

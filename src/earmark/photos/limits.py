@@ -8,6 +8,7 @@ from typing import IO, Any
 from PIL import ExifTags, Image, PngImagePlugin
 
 from earmark.errors import InputError
+from earmark.forks import PerProcess
 
 MAX_BYTES = 500_000_000
 MAX_PIXELS = 80_000_000
@@ -83,14 +84,18 @@ class CountedFile:
         return self._file.read(size)
 
 
-class Budget:
+class Budget(PerProcess):
     """Memory that threads take turns with, so that many photos at once need no more than one."""
 
     def __init__(self, total: int) -> None:
+        self._total = total
+        super().__init__()
+
+    def _start_process(self) -> None:
         # Held while a header is read and its share awaited. So only one header at a time is
         # outside the budget, and small photos cannot keep a large one waiting for ever.
         self.queue = threading.Lock()
-        self._free, self._freed = total, threading.Condition()
+        self._free, self._freed = self._total, threading.Condition()
 
     @contextmanager
     def share(self, size: int) -> Iterator[None]:

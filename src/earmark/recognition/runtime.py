@@ -1,5 +1,6 @@
 """An ONNX graph that loads on first use."""
 
+import ctypes
 import os
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.errors import ModelError
+from earmark.forks import PerProcess
 from earmark.recognition.cores import cores
 
 # ONNX Runtime reports to its maker unless this is set before it starts.
@@ -17,12 +19,19 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 WEIGHTS_FILE = "weights.safetensors"  # what a graph calls the weights that are given with it
 
 
-class Graph:
+class Graph(PerProcess):
     """A call runs on its caller's thread or, if the graph is `wide`, on every core."""
 
     def __init__(self, content: bytes, weights: bytes = b"", *, wide: bool = False) -> None:
         self._content, self._weights, self._wide = content, weights, wide
         self._loading: Future[Any] | None = None
+        super().__init__()
+
+    def _start_process(self) -> None:
+        if self._loading:
+            # Freeing the parent's session, even at exit, would wait for threads that a child lacks.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._loading))
+        self._loading = None
         self._turn = threading.Lock()
 
     def load(self) -> Future[Any]:

@@ -1,7 +1,6 @@
 """The application: routes, the page, and API docs that need no network."""
 
 import mimetypes
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -17,6 +16,7 @@ from starlette.requests import HTTPConnection
 from starlette.staticfiles import StaticFiles
 
 import earmark
+from earmark.recognition.cores import cores
 from earmark.service import admin, journal, recognition, records
 from earmark.service.failures import Refused, failure
 from earmark.service.guards import SameSite
@@ -47,7 +47,7 @@ def create_app(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         # Each thread may hold a decoded photo, and more of them would only share the cores.
-        anyio.to_thread.current_default_thread_limiter().total_tokens = (os.cpu_count() or 1) + 4
+        anyio.to_thread.current_default_thread_limiter().total_tokens = cores() + 4
         with service.watch.running():
             yield
 

@@ -14,13 +14,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from earmark.errors import EarmarkError
+from earmark.errors import EarmarkError, IntegrityError
 from earmark.gallery.api_keys import Caller, Role, key_hash
 from earmark.service.failures import HANDLED, Refused, failure
 from earmark.service.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, body_size, bounded
 from earmark.service.state import Service, service_of
 
 _GUESSES_A_SECOND = 10
+_OPEN_IN_AN_OUTAGE = ("/metrics", "/v1/key")  # to monitor it, and to sign in and see the fault
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; img-src 'self' blob: data:; "
      b"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"),
@@ -70,7 +71,8 @@ class Keyed(APIRoute):
         limit = MAX_UPLOAD_BYTES if is_form else MAX_JSON_BYTES
 
         async def guarded(request: Request) -> Response:
-            service, started, caller, status = service_of(request), time.monotonic(), None, 500
+            service, started, status = service_of(request), time.monotonic(), 500
+            request.state.caller = None
             try:
                 caller = request.state.caller = await _authenticate(request, service)
                 if caller.role not in self.roles:
@@ -81,10 +83,12 @@ class Keyed(APIRoute):
                     response = await handle(bounded(request, limit))
                 status = response.status_code
             except HANDLED as error:
-                response = failure(error, trusted=caller is not None and caller.role == Role.ADMIN)
+                known = request.state.caller
+                response = failure(error, trusted=known is not None and known.role == Role.ADMIN)
                 status = response.status_code
             finally:
-                seconds, name = time.monotonic() - started, caller.name if caller else "-"
+                known = request.state.caller
+                seconds, name = time.monotonic() - started, known.name if known else "-"
                 service.metrics.record(request.method, self.path_format, status, seconds, name)
             return response
 
@@ -103,9 +107,14 @@ async def _authenticate(request: Request, service: Service) -> Caller:
         return caller
     if digest not in service.stored_keys:
         service.rates.spend(request.client and request.client.host, _GUESSES_A_SECOND)
-    # If the gallery cannot be read, the keys last seen still get to hear why.
-    with suppress(EarmarkError, OSError):
+    try:
         service.stored_keys = await run_in_threadpool(service.gallery.api_keys.by_hash)
+    except (EarmarkError, OSError) as error:
+        # A key that was last seen may have been revoked since, so it only gets to hear why.
+        harmless = request.url.path in _OPEN_IN_AN_OUTAGE and not isinstance(error, IntegrityError)
+        if digest in service.stored_keys and not harmless:
+            request.state.caller = service.stored_keys[digest]
+            raise
     if caller := service.stored_keys.get(digest):
         return caller
     challenge = {"WWW-Authenticate": "Bearer"}

@@ -6,13 +6,13 @@ import platform
 import signal
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import uvicorn
 
 from earmark.errors import InputError
 from earmark.files import replace_file
-from earmark.gallery.api_keys import Role
+from earmark.gallery.api_keys import Caller, Role
 from earmark.gallery.gallery import Gallery
 from earmark.samples import SAMPLE_EAR
 from earmark.service.app import create_app
@@ -34,8 +34,7 @@ def serve(
         Gallery.open(location) as auditor,
     ):
         service = Service(gallery, auditor, options)
-        callers = [*service.given_keys.values(), *service.stored_keys.values()]
-        if not any(caller.role is Role.ADMIN for caller in callers):
+        if not _has_admin([*service.given_keys.values(), *service.stored_keys.values()]):
             _first_key(gallery, tell)
         _warm_up(gallery)
 
@@ -85,8 +84,18 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _has_admin(callers: Iterable[Caller]) -> bool:
+    return any(caller.role is Role.ADMIN for caller in callers)
+
+
 def _first_key(gallery: Gallery, tell: Callable[[str], None]) -> None:
-    key = gallery.api_keys.add(_FIRST_KEY, Role.ADMIN)
+    try:
+        key = gallery.api_keys.add(_FIRST_KEY, Role.ADMIN)
+    except InputError:
+        if not _has_admin(gallery.api_keys.by_hash().values()):
+            raise
+        tell("Another server has just made the admin key, and says where it is.")
+        return
     file = gallery.home / f"admin-key-{gallery.checkpoint.origin[-8:]}.txt"
     replace_file(file, f"{key}\n".encode(), mode=0o600)
     # Shown to a person, but kept out of a log.

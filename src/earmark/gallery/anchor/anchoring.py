@@ -87,9 +87,11 @@ class Anchoring:
     def place_of(self, head: Head) -> dict[str, Any]:
         """For a receipt. With the transaction, checking it needs no search of the chain's logs."""
         place = {"chain_id": self.contract.chain_id, "contract": self.contract.address}
-        for transaction in [*self._recall().get("sent", []), self._settings.get("deployment")]:
-            for log in self.contract.logs_of(transaction, head.size):
-                return place | {"block": int(log["blockNumber"], 16), "transaction": transaction}
+        own = [*self._recall().get("sent", []), self._settings.get("deployment")]
+        with suppress(Refusal):  # a node that searches no logs
+            if log := self.contract.event(head.size, own, head.block):
+                block = int(log["blockNumber"], 16)
+                return place | {"block": block, "transaction": log["transactionHash"]}
         return place | {"block": head.block}
 
     def step(self, *, hurry: bool = False) -> tuple[int, int, int]:
@@ -128,9 +130,7 @@ class Anchoring:
     def _pending(self) -> Any:
         """Our last transaction, if the node still has it waiting."""
         pending = self._recall()["pending"]
-        held = pending and self.contract.node.ask(
-            "eth_getTransactionByHash", pending["transaction"]
-        )
+        held = pending and self.contract.node.transaction(pending["transaction"])
         return pending if held and held["blockNumber"] is None else None
 
     def _recall(self) -> Any:

@@ -45,7 +45,8 @@ class Chain(PerProcess):
 
         The `owner` address manages the writers. By default it is the key's.
         """
-        from earmark.ledger.contract import checked_address, deployment
+        from earmark.gallery.anchor.deploying import deployed
+        from earmark.ledger.contract import checked_address
         from earmark.ledger.node import Node
         from earmark.ledger.wallet import Wallet
 
@@ -54,13 +55,10 @@ class Chain(PerProcess):
         node, owner = Node(rpc), owner and checked_address(owner)
         chain_id, key = node.number("eth_chainId"), key or self._own_key()
         wallet, tree = Wallet(node, chain_id, key), self._log.read(lambda view: view.tree)
-        signer = self._log.trust.keys.signer.public_key().public_bytes_raw()
-        receipt = wallet.transact(
-            None, deployment(signer, owner or wallet.address, tree.size, tree.root)
-        )
-        contract = {"chain_id": chain_id, "contract": receipt["contractAddress"]}
-        contract["deployment"] = receipt["transactionHash"]
-        self._save(contract | {"rpc": rpc, "key": key, "writer": wallet.address})
+        with deployed(self._log.trust, wallet, owner or wallet.address, tree) as receipt:
+            contract = {"chain_id": chain_id, "contract": receipt["contractAddress"]}
+            contract["deployment"] = receipt["transactionHash"]
+            self._save(contract | {"rpc": rpc, "key": key, "writer": wallet.address})
         return self.push()
 
     def connect(self, rpc: str | None = None, *, key: str | None = None) -> "AnchorStatus":
@@ -117,6 +115,8 @@ class Chain(PerProcess):
 
     def guard(self, *, now: bool = False) -> None:
         """Refuse a gallery that the chain contradicts. A chain that is down stops nothing."""
+        if time.monotonic() < self._next_check and not now:
+            return  # without waiting behind a write that is asking a silent node
         with self._turn:
             if time.monotonic() < self._next_check and not now:
                 return

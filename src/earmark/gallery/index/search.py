@@ -1,6 +1,5 @@
 """Exact search: every probe against every enrolled person."""
 
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 from earmark.gallery.index.index import Index
 from earmark.gallery.index.screen import Screen
 from earmark.gallery.index.segments import Roll, Searchable
+from earmark.recognition.cores import cores
 from earmark.recognition.people import Candidate
 from earmark.recognition.templates import Probes, Rows, Scores
 
@@ -61,7 +61,7 @@ def _best_rows(index: Index, probes: Probes, top: int, today: int) -> list[list[
     """For each probe, the negated score and the owner of at least its `top` best rows."""
     every = filter(lambda own: len(own.rows), (own.searchable(today) for own in index.scan()))
     if index.resident and index.people * probes.count > _WORTH_THREADS:
-        segments, threads = list(every), os.cpu_count() or 1
+        segments, threads = list(every), cores()
         own, *others = (segments[thread::threads] for thread in range(threads))
         with ThreadPoolExecutor(threads) as pool:
             helped = pool.map(partial(_scan, probes, top, _HELD_AT_ONCE), others)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from earmark.errors import GalleryError, IntegrityError
+from earmark.gallery.log.audit import holds_another_gallery
 from earmark.gallery.log.history import Extension, History
 from earmark.gallery.log.log import EventLog, moved_error
 from earmark.gallery.log.repair import write_copy
@@ -149,4 +150,6 @@ def _begin(log: EventLog, model: Model, *, crops: bool) -> None:
             empty = History([], keys.sealer, [], Frontier(), set(), policy, model.content, False)
             first = empty.extended(Extension(new_entries([policy], 0), policy))
             write_copy(log.store, first, keys, indexed=True)
+        elif holds_another_gallery(log.store, log.trust.keys):  # another machine was quicker
+            raise moved_error(log.store, _owner(log.store, Home(log.trust.home)))
         replication.repair(record=False)  # fills the replica, and commits

@@ -92,6 +92,8 @@ def _require_room(store: Store, home: Home, keys: Keys) -> None:
     owner: Trust | None = None
     with suppress(IntegrityError):
         owner = home.find(store)
+        if owner and not owner.load().tree.size:  # it lost the race to begin a gallery here
+            owner = None
     if holds_another_gallery(store, keys) or (owner and owner.folder.name != keys.gallery):
         raise GalleryError(f"{store.location} is another gallery's place; restore to a new one")
 

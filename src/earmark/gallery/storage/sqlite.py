@@ -1,14 +1,14 @@
 """A copy of a gallery as one SQLite file."""
 
 import os
-import re
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from tempfile import mkdtemp
 from typing import Self
+from urllib.parse import quote
 
 from earmark.errors import GalleryError, IntegrityError
 from earmark.files import drafting, partial_path, sync_folder, write_fault
@@ -38,6 +38,12 @@ _MACHINE_FAULTS = {
 
 class _HigherFormat(IntegrityError):
     pass
+
+
+def address_of(file: PurePath) -> str:
+    """Of a file that exists. SQLite takes no host, so a Windows network path keeps its own."""
+    path = quote(os.fsencode(file.as_posix()), safe="/:")
+    return f"file://{'' if path.startswith('/') else '/'}{path}?mode=rw"
 
 
 class SqliteStore(Store):
@@ -162,8 +168,7 @@ class SqliteStore(Store):
         """In a transaction on a new connection, so that a swapped file is never missed."""
         if not self.file.is_file():
             raise IntegrityError(MISSING)
-        # SQLite takes no host in an address, so a Windows network path keeps it in the path.
-        uri = re.sub("^file://(?!/)", "file:////", self.file.as_uri()) + "?mode=rw"
+        uri = address_of(self.file)
         with self._translated(), closing(sqlite3.connect(uri, 30, uri=True)) as database, database:
             database.executescript(_SESSION)
             version = database.execute("PRAGMA user_version").fetchone()[0]
