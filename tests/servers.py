@@ -7,6 +7,7 @@ import secrets
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -131,6 +132,54 @@ def serving(log, *options, key="test key", **environment):
             yield client
 
 
+def certificate(folder, *names):
+    """Self-signed, as certificate.pem and key.pem."""
+    command = [program("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-subj", "/CN=test"]
+    command += ["-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", "key.pem"]
+    command += ["-addext", f"subjectAltName=DNS:{',DNS:'.join(names)}", "-out", "certificate.pem"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return folder / "certificate.pem"
+
+
+@contextmanager
+def start_nginx(site, folder, upstream, name, port):
+    """A `server` block, with only its addresses and the certificate in `folder` put in. Gives a
+    client that reaches it as `name`."""
+    for setting, value in [
+        ("listen", f"127.0.0.1:{port}"),
+        ("ssl_certificate", folder / "certificate.pem"),
+        ("ssl_certificate_key", folder / "key.pem"),
+        ("proxy_pass", upstream),
+    ]:
+        site, changed = re.subn(rf"\b{setting} +[^ ;]+", f"{setting} {value}", site)
+        assert changed == 1
+    # Folders that stay empty, as no body may be written to disk.
+    kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+    spools = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
+    (file := folder / f"nginx-{port}.conf").write_text(
+        f"daemon off; master_process off; pid {file}.pid; events {{}} http {{ {spools} {site} }}"
+    )
+    nginx = shutil.which("nginx", path="/usr/sbin") or program("nginx")
+    with (
+        running(nginx, "-e", "stderr", "-c", file),
+        httpx.Client(
+            base_url=f"https://127.0.0.1:{port}",
+            headers={"Host": f"{name}:{port}"},
+            verify=ssl.create_default_context(cafile=folder / "certificate.pem"),
+            event_hooks={"request": [lambda request: request.extensions.update(sni_hostname=name)]},
+            timeout=60,
+            trust_env=False,
+        ) as client,
+    ):
+        eventually(lambda: listens(port))
+        yield client
+
+
+def listens(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+
+
 class Postgres:
     def __init__(self, folder):
         debian = glob("/usr/lib/postgresql/*/bin/pg_ctl")
@@ -182,21 +231,22 @@ def start_pgbouncer(server):
         "server_round_robin = 1\nserver_reset_query_always = 1\n"
     )
 
-    def answers():
-        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-            return True
-
     pgbouncer = shutil.which("pgbouncer", path="/usr/sbin") or program("pgbouncer")
     with running(pgbouncer, "--quiet", folder / "pgbouncer.ini", user=server._user):
-        eventually(answers)
+        eventually(lambda: listens(port))
         yield lambda database: f"postgresql://tester@127.0.0.1:{port}/{database}"
 
 
 @contextmanager
-def start_postgres():
+def start_postgres(tls=None):
+    """`tls` is the folder of a `certificate`."""
     with tempfile.TemporaryDirectory() as folder:
         server = Postgres(Path(folder))
         server.control("init", "-o", "--username=tester --auth=trust --no-sync")
+        for own, name in [("certificate.pem", "server.crt"), ("key.pem", "server.key")] * bool(tls):
+            copy = shutil.copy(tls / own, f"{folder}/data/{name}")
+            shutil.chown(copy, server._user or os.geteuid())
+        Path(folder, "data/postgresql.auto.conf").write_text(f"ssl = {bool(tls)}\n")
         server.start()
         try:
             yield server

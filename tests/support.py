@@ -45,8 +45,15 @@ def run(*arguments, **options):
 
 
 def example(page, language, number=0):
+    """A block of code in the manual."""
     text = (ROOT / page).read_text(encoding="utf-8")
     return re.findall(f"```{language}\n(.*?)```", text, re.S)[number]
+
+
+def shell(script, folder):
+    path = f"{EARMARK.parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "no_proxy": "127.0.0.1"}
+    return subprocess.check_output(["sh", "-ec", script], cwd=folder, env=environment)
 
 
 def records(finished):

@@ -1,7 +1,6 @@
 """The manual's examples run as they are written, and its links lead somewhere."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -9,13 +8,7 @@ import sys
 
 import pytest
 from servers import funded_key
-from support import EARMARK, ROOT, ear_photo, example
-
-
-def shell(script, folder):
-    path = f"{EARMARK.parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "no_proxy": "127.0.0.1"}
-    return subprocess.check_output(["sh", "-ec", script], cwd=folder, env=environment)
+from support import ROOT, ear_photo, example, shell
 
 
 @pytest.fixture

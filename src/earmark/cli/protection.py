@@ -113,9 +113,22 @@ def backup(
         bool,
         typer.Option("--verify", help="Read the backup in full. If FILE exists, do only that."),
     ] = False,
+    keep: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="FILE is a folder: add a verified backup, and keep the newest."
+        ),
+    ] = None,
     folder: GalleryFolder = None,
 ) -> None:
     """Write the gallery and its keys to one file, under a passphrase."""
+    if keep:
+        with Gallery.open(folder) as gallery:
+            written = gallery.rotate_backups(file, _passphrase(confirm=True), keep)
+        say(f"Wrote and verified {written}.", "green")
+        return
+    if file.is_dir():
+        raise InputError(f"{file} is a folder; name a file, or add --keep and a number of backups")
     if verify and file.exists():
         passphrase = _passphrase(confirm=False)
     else:

@@ -19,7 +19,11 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     allow_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A name that clients reach this server by."),
+        typer.Option(metavar="NAME[:PORT]", help="A name that clients reach this server by."),
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="A site whose pages may call the API from a browser."),
     ] = None,
     rate: Annotated[
         float, typer.Option(min=0.1, help="Requests a second for each recognition key.")
@@ -34,10 +38,13 @@ def serve(
 ) -> None:
     """Run the HTTP API and the web page."""
     from earmark.service.server import serve
+    from earmark.service.sites import checked_host, checked_origin
     from earmark.service.state import Options
 
     rates = {Role.RECOGNITION: rate, Role.ADMIN: admin_rate}
-    serve(folder, host, port, Options(rates, audit_every, allow_host or []), warn)
+    hosts = list(map(checked_host, allow_host or ()))
+    origins = list(map(checked_origin, allow_origin or ()))
+    serve(folder, host, port, Options(rates, audit_every, hosts, origins), warn)
 
 
 @keys.command()

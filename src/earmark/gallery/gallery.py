@@ -13,11 +13,11 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from earmark.errors import InputError, PhotoError
-from earmark.gallery import maintenance, receipts
+from earmark.gallery import backups, maintenance, receipts
 from earmark.gallery.anchor.chain import Chain
 from earmark.gallery.api_keys import ApiKeys
 from earmark.gallery.journal import Journal
-from earmark.gallery.log.backup import Backup, write_backup
+from earmark.gallery.log.backup import Backup
 from earmark.gallery.log.log import Answer, Change, EventLog, Plan, policy_change
 from earmark.gallery.log.opening import attach_log, locate, open_log, start_log
 from earmark.gallery.log.repair import past_repairs
@@ -437,7 +437,17 @@ class Gallery:
     def backup(self, file: File, passphrase: str) -> None:
         """Write the gallery and its keys to one new file."""
         self.chain.guard()
-        write_backup(self._log, Path(file), passphrase)
+        backups.back_up(self._log, Path(file), passphrase)
+
+    def rotate_backups(self, folder: File, passphrase: str, keep: int) -> Path:
+        """Add a dated backup to a folder, verify it, and only then delete all but the newest."""
+        self.chain.guard()
+        return backups.rotate(self._log, Path(folder), passphrase, keep)
+
+    @property
+    def last_backup(self) -> float | None:
+        """The Unix time at which this machine last made one."""
+        return backups.last_time(self._log.trust)
 
     @staticmethod
     def verify_backup(file: File, passphrase: str) -> Audit:

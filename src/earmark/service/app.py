@@ -19,7 +19,7 @@ import earmark
 from earmark.recognition.cores import cores
 from earmark.service import admin, journal, recognition, records
 from earmark.service.failures import Refused, failure
-from earmark.service.guards import SameSite
+from earmark.service.sites import SameSite
 from earmark.service.state import Service
 
 _PAGE = Path(__file__).with_name("page")
@@ -62,7 +62,7 @@ def create_app(service: Service) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.service = service
-    app.add_middleware(SameSite, hosts=service.options.hosts)
+    app.add_middleware(SameSite, hosts=service.options.hosts, origins=service.options.origins)
     for router in (recognition.router, records.router, journal.router, admin.router):
         app.include_router(router, dependencies=[Depends(_DescribedKey(scheme_name="key"))])
     for suffix, media_type in _TYPES.items():

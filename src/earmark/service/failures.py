@@ -24,25 +24,33 @@ _CODES: list[tuple[type[Exception], int, str]] = [
     (errors.ExpiredError, 404, "expired"),
     (errors.UnknownSubjectError, 404, "unknown_subject"),
     (errors.InputError, 422, "bad_input"),
+    (RequestValidationError, 422, "bad_input"),
     (errors.IntegrityError, 503, "integrity_failure"),
     (errors.ChainError, 503, "chain_unavailable"),
     (errors.EarmarkError, 503, "gallery_unavailable"),
     (OSError, 503, "gallery_unavailable"),
 ]
+_SEND_A_PHOTO = "send the image's bytes as a multipart file, or as the whole body"
 HANDLED = (errors.EarmarkError, OSError, HTTPException, RequestValidationError)
+
+
+def classify(error: Exception) -> tuple[int, str]:
+    """Its status and code."""
+    if isinstance(error, HTTPException):
+        return error.status_code, getattr(error, "code", HTTPStatus(error.status_code).name.lower())
+    return next((status, code) for kind, status, code in _CODES if isinstance(error, kind))
 
 
 def failure(error: Exception, *, trusted: bool) -> JSONResponse:
     """Only a `trusted` caller is told a fault's details, which name the server's files."""
+    status, code = classify(error)
     if isinstance(error, HTTPException):
-        code = getattr(error, "code", HTTPStatus(error.status_code).name.lower())
-        return JSONResponse({"code": code, "error": error.detail}, error.status_code, error.headers)
+        return JSONResponse({"code": code, "error": error.detail}, status, error.headers)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]  # without the input, which may be a photo
         field = next(part for part in reversed(first["loc"]) if isinstance(part, str))
-        message = "send the image's bytes as a multipart file" if field == "photo" else first["msg"]
-        return JSONResponse({"code": "bad_input", "error": f"{field}: {message}"}, 422)
-    status, code = next((status, code) for kind, status, code in _CODES if isinstance(error, kind))
+        message = _SEND_A_PHOTO if field == "photo" else first["msg"]
+        return JSONResponse({"code": code, "error": f"{field}: {message}"}, status)
     if isinstance(error, errors.PhotoError):
         reason = {"reason": error.reason} if isinstance(error, errors.RefusedError) else {}
         reply = {"photo": error.photo, "code": code, "error": error.cause}

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Hashable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from starlette.requests import Request
-from starlette.types import Message
+from starlette.types import Message, Receive
 
 from earmark.service.failures import Refused
 
@@ -78,8 +78,8 @@ def _too_large(limit: int) -> Refused:
     return Refused(413, "too_large", f"this request is limited to {limit / 10**6:g} MB")
 
 
-def bounded(request: Request, limit: int) -> Request:
-    """The same request, with a body that cannot grow past the limit or trickle in for ever."""
+def bounded(request: Request, limit: int) -> Receive:
+    """The request's body, which cannot grow past the limit or trickle in for ever."""
     received, deadline = 0, 0.0
 
     async def receive() -> Message:
@@ -95,4 +95,4 @@ def bounded(request: Request, limit: int) -> Request:
             raise _too_large(limit)
         return message
 
-    return Request(request.scope, receive)
+    return receive

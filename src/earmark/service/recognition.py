@@ -50,6 +50,7 @@ def identify(
     sent, gallery = read_photos(photos, 1, MAX_PHOTOS if fuse else 1), service_of(request).gallery
     key = request.state.caller.name
     result = gallery.identify(sent, top=top, cropped=cropped, false_match_rate=rate, key=key)
+    service_of(request).metrics.decided("identify", result.subject is not None)
     if _sees_scores(request):
         return result.to_json()
     seen = {"box": result.box, "side": result.side}
@@ -69,14 +70,16 @@ def verify(
     sent, gallery = read_photos(photos, 1, MAX_PHOTOS if fuse else 1), service_of(request).gallery
     how = {"cropped": cropped, "key": request.state.caller.name}
     if _sees_scores(request):
-        return asdict(gallery.verify(subject, sent, false_match_rate=rate, **how))
-    claim = {"photo": sent[0].name, "subject": clean_name(subject)}
+        result = gallery.verify(subject, sent, false_match_rate=rate, **how)
+        return _counted(request, "verify", asdict(result))
+    claim: dict[str, Any] = {"photo": sent[0].name, "subject": clean_name(subject)}
     try:
-        return claim | {"match": gallery.verify(subject, sent, **how).match}
+        claim |= {"match": gallery.verify(subject, sent, **how).match}
     except earmark.UnknownSubjectError as error:  # or this key could find out who is enrolled
         # A spelling is offered only to the ear that it belongs to, which identify would name too.
         found = error.similar and gallery.identify(sent, **how).subject
-        return claim | {"match": False} | ({"similar": [found]} if found in error.similar else {})
+        claim |= {"match": False} | ({"similar": [found]} if found in error.similar else {})
+    return _counted(request, "verify", claim)
 
 
 @router.post("/v1/compare", response_model=replies.Compared, **_AS_SET)
@@ -85,7 +88,7 @@ def compare(request: Request, photos: Photos, rate: Rate, cropped: Cropped = Fal
     (a, b), model = read_photos(photos, 2, 2), service_of(request).gallery.model
     result = earmark.compare(a, b, model=model, cropped=cropped, false_match_rate=rate)
     decision = asdict(result) if _sees_scores(request) else {"match": result.match}
-    return {"photos": [a.name, b.name]} | decision
+    return _counted(request, "compare", {"photos": [a.name, b.name]} | decision)
 
 
 @router.post("/v1/detect", response_model=replies.Detected, **_AS_SET)
@@ -138,6 +141,11 @@ def metrics(request: Request) -> Response:
     """Prometheus metrics."""
     content = generate_latest(service_of(request).metrics.registry)
     return Response(content, media_type=CONTENT_TYPE_LATEST)
+
+
+def _counted(request: Request, action: str, reply: dict[str, Any]) -> dict[str, Any]:
+    service_of(request).metrics.decided(action, reply["match"])
+    return reply
 
 
 def _sees_scores(request: Request) -> bool:

@@ -1,7 +1,7 @@
 """What a running service holds."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from starlette.requests import Request
 
@@ -18,6 +18,7 @@ class Options:
     rates: dict[Role, float]  # requests a second for each key
     audit_seconds: float
     hosts: list[str]  # names that clients may use, besides localhost and IP addresses
+    origins: list[str] = field(default_factory=list)  # of other sites whose pages may call it
 
 
 class Service:

@@ -20,7 +20,7 @@ _RETRY_FACTOR = 10  # failed audits take at most a tenth of the time
 class Watch:
     def __init__(self, gallery: Gallery, auditor: Gallery, audit_seconds: float) -> None:
         self.gallery, self._auditor, self._audit_seconds = gallery, auditor, audit_seconds
-        self.people = gallery.people
+        self.people, self.events = gallery.people, gallery.checkpoint.size
         self.write_fault = gallery.health().fault  # why writes would fail, though reads work
         self.last_audit: dict[str, Any] | None = None
         self._read_fault: str | None = None
@@ -69,6 +69,7 @@ class Watch:
         was_faulty = self._read_fault or self.write_fault
         try:
             self.people = self.gallery.people  # as any read does, this follows, repairs and anchors
+            self.events = self.gallery.checkpoint.size
             self._read_fault, self.write_fault = None, self.gallery.health().fault
         except Exception as error:  # the rounds must go on
             self._read_fault = str(error)

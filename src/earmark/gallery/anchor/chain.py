@@ -3,10 +3,11 @@
 import secrets
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from earmark.errors import ChainError, InputError, IntegrityError
+from earmark.errors import ChainError, EarmarkError, InputError, IntegrityError
 from earmark.forks import PerProcess
 from earmark.gallery.anchor.pusher import Pusher
 from earmark.gallery.log.log import EventLog
@@ -15,6 +16,7 @@ from earmark.gallery.trust.files import read_record, write_record
 
 if TYPE_CHECKING:
     from earmark.gallery.anchor.anchoring import Anchoring, AnchorStatus
+    from earmark.ledger.contract import Head
 
 CHECK_SECONDS = 5.0  # how long the chain's word is taken as current
 _RETRY_SECONDS = 30.0
@@ -29,6 +31,8 @@ class Chain(PerProcess):
         self._pusher = Pusher(lambda hurry: self.anchoring().step(hurry=hurry))
         self._next_check = 0.0
         self._disputed: dict[str, Any] | None = None  # the settings under which a check failed
+        self._head: Head | None = None  # as the last check found it
+        self._dated: tuple[Head, float] | None = None
         super().__init__()
 
     def _start_process(self) -> None:
@@ -37,6 +41,24 @@ class Chain(PerProcess):
     @property
     def configured(self) -> bool:
         return self._settings() is not None
+
+    @property
+    def in_use(self) -> bool:
+        """As `configured`, but by the settings as last read, so it cannot fail."""
+        return self._log.trust.settings.chain is not None
+
+    @property
+    def mined(self) -> int:
+        """The events that the contract held when it was last asked."""
+        return self._head.size if self._head else 0
+
+    def last_anchor(self) -> float | None:
+        """The Unix time of the block that holds those, or of an earlier one while it is down."""
+        if (head := self._head) and (not self._dated or self._dated[0] != head):
+            with suppress(EarmarkError):
+                node = self.anchoring(_CHECK_TIMEOUT).contract.node
+                self._dated = head, int(node.block(node.own_number(head.block))["timestamp"], 16)
+        return self._dated[1] if self._dated else None
 
     def deploy(
         self, rpc: str, *, key: str | None = None, owner: str | None = None, replace: bool = False
@@ -123,7 +145,7 @@ class Chain(PerProcess):
             pause = CHECK_SECONDS
             if settings := self._settings():
                 try:
-                    _, mined, local = self.anchoring(_CHECK_TIMEOUT).standing()
+                    self._head, mined, local = self.anchoring(_CHECK_TIMEOUT).standing()
                 except IntegrityError:
                     self._disputed, self._next_check = settings, 0
                     raise
@@ -141,7 +163,7 @@ class Chain(PerProcess):
             self._next_check = time.monotonic() + pause
 
     def written(self) -> None:
-        if self._log.trust.settings.chain:
+        if self.in_use:
             self._pusher.ask()
 
     def finish(self) -> None:
