@@ -13,6 +13,7 @@ from earmark.evaluation.flaws import FLAWS, close_up
 from earmark.evaluation.searches import Sample, gallery_of, search
 from earmark.recognition.calibration import Calibration
 
+FAINT_FLAWS = ("glare", "white oval")  # which are not refused outright
 # The vector of this embedder is a thumbnail, so a shared flaw is all that it would see.
 THUMBNAIL = """
 <ir_version: 9, opset_import: ["" : 18]>
@@ -63,7 +64,7 @@ def test_a_model_with_no_grid_turns_an_ear_upright(gridless, cropped):
 
 
 def test_a_model_with_no_grid_asks_more_of_a_flawed_photo(gridless, close_ups):
-    ears = gridless.ears([*close_ups[:4], *(FLAWS[own](close_ups[0]) for own in ("glare", "ring"))])
+    ears = gridless.ears([*close_ups[:4], *(FLAWS[own](close_ups[0]) for own in FAINT_FLAWS)])
     samples = [Sample(str(place), ear.template) for place, ear in enumerate(ears)]
     clean, *flawed = search(gridless.matcher, [samples[0], *samples[4:]], gallery_of(samples[1:2]))
     assert clean.threshold < min(own.threshold for own in flawed)

@@ -40,6 +40,7 @@ def test_dynamic_convolution(sides, outputs, size, stride, padding):
     layer = DynamicConv2d(8, outputs, size, stride, padding).double()
     layer.anneal(0.095)
     torch.nn.init.normal_(layer.bias)
+    torch.nn.init.normal_(layer.offsets)
     first, _, second = layer.attention
     longhand = []
     for own in x:
@@ -53,7 +54,27 @@ def test_dynamic_convolution(sides, outputs, size, stride, padding):
 @pytest.mark.parametrize("sides", [(1, 12), (5, 5), (12, 7)])
 def test_a_wide_dynamic_kernel_on_any_map(sides):
     layer, x = DynamicConv2d(8, 3, 5, padding=2).double(), sample(2, 8, *sides)
+    torch.nn.init.normal_(layer.offsets)
     assert_same(layer(x), textbook.dynamic_conv(layer, x), x, *layer.parameters())
+
+
+@pytest.mark.parametrize(("optimiser", "rate"), [(torch.optim.SGD, 0.3), (torch.optim.AdamW, 0.01)])
+def test_a_dynamic_layer_learns_as_fast_as_a_static_one(optimiser, rate):
+    x = sample(16, 8, 6, 6).detach().float()
+    wanted = torch.nn.Conv2d(8, 8, 3)(x).detach()
+
+    def loss_after_training(layer):
+        steps = optimiser(layer.parameters(), rate)
+        for _ in range(20):
+            steps.zero_grad()
+            (loss := F.mse_loss(layer(x), wanted)).backward()
+            steps.step()
+        return loss.item()
+
+    static = torch.nn.Conv2d(8, 8, 3, bias=False)
+    torch.nn.init.kaiming_normal_(static.weight)
+    dynamic = DynamicConv2d(8, 8, 3, bias=False)
+    assert loss_after_training(dynamic) < 1.1 * loss_after_training(static) < 0.5
 
 
 def test_the_temperature_falls_from_30_to_1_and_is_saved():

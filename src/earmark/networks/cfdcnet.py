@@ -136,7 +136,8 @@ class CFDCNet(nn.Module):
         theirs = [part for part in densenet.modules() if isinstance(part, kinds)]
         for own, given in zip(ours, theirs, strict=True):
             if isinstance(own, DynamicConv2d):
-                own.kernels.copy_(given.weight)  # into each, so that any mixture is the same
+                own.weight.copy_(given.weight)
+                own.offsets.zero_()
             else:
                 own.load_state_dict(given.state_dict())
         # Every gate starts at ½, which the norms undo.

@@ -24,7 +24,11 @@ def _shifted_sum(parts: Tensor, size: int, padding: int) -> Tensor:
 
 
 class DynamicConv2d(nn.Module):
-    """y = conv(x, Σ πₖ Wₖ) + Σ πₖ bₖ, where π = softmax(MLP(x's channel means) / temperature)."""
+    """y = conv(x, Σ πₖ Wₖ) + Σ πₖ bₖ, where π = softmax(MLP(x's channel means) / temperature).
+
+    Each Wₖ is a shared kernel plus an offset that starts at zero. Kept apart, K kernels would each
+    get 1/K of the gradient, and the attention's first choices would swamp what they learn.
+    """
 
     temperature: Tensor  # a buffer, as the outputs depend on it
 
@@ -48,17 +52,16 @@ class DynamicConv2d(nn.Module):
             nn.Linear(in_channels, hidden), nn.ReLU(), nn.Linear(hidden, kernels)
         )
         # With four axes, as a network's weights must have if it is to be made channels-last.
-        shape = kernels * out_channels, in_channels, kernel_size, kernel_size
-        # He initialisation. The first mixtures are nearly even, which divides the variance by K.
-        deviation = (2 * kernels / (in_channels * kernel_size**2)) ** 0.5
-        self.weight = nn.Parameter(torch.randn(shape) * deviation)
+        shape = in_channels, kernel_size, kernel_size
+        self.weight = nn.Parameter(nn.init.kaiming_normal_(torch.empty(out_channels, *shape)))
+        self.offsets = nn.Parameter(torch.zeros(kernels * out_channels, *shape))
         self.bias = nn.Parameter(torch.zeros(kernels, out_channels)) if bias else None
         self.register_buffer("temperature", torch.tensor(_FIRST_TEMPERATURE))
 
     @property
     def kernels(self) -> Tensor:
         """The weights, shaped (kernels, out_channels, in_channels, size, size)."""
-        return torch.unflatten(self.weight, 0, (-1, self.out_channels))
+        return self.weight + torch.unflatten(self.offsets, 0, (-1, self.out_channels))
 
     def anneal(self, progress: float) -> None:
         """Set the temperature for a training run that is the share `progress` done."""
@@ -75,14 +78,14 @@ class DynamicConv2d(nn.Module):
         return y if self.bias is None else y + (mixture @ self.bias)[:, :, None, None]
 
     def _with_mixed_outputs(self, x: Tensor, mixture: Tensor) -> Tensor:
-        outputs = F.conv2d(x, self.weight, None, self.stride, self.padding)
-        outputs = torch.unflatten(outputs, 1, self.kernels.shape[:2])
+        outputs = F.conv2d(x, self.kernels.flatten(0, 1), None, self.stride, self.padding)
+        outputs = torch.unflatten(outputs, 1, (-1, self.out_channels))
         return (outputs * mixture[:, :, None, None, None]).sum(1)
 
     def _with_mixed_kernels(self, x: Tensor, mixture: Tensor) -> Tensor:
         """As batched matrix products, which are far faster than a convolution grouped by sample."""
         size, stride, padding = self.kernel_size, self.stride, self.padding
-        outputs, inputs = self.kernels.shape[1:3]
+        outputs, inputs = self.weight.shape[:2]
         sides = tuple((side + 2 * padding - size) // stride + 1 for side in x.shape[2:])
         if stride == 1 and padding < size > 1 and outputs < inputs and size <= min(x.shape[2:]):
             # Apply each tap to the whole map, then shift and add. That spreads out the few output
