@@ -7,9 +7,9 @@ import numpy as np
 
 from earmark import Model
 from earmark.evaluation.datasets import read_dataset
-from earmark.evaluation.evaluate import describe_trial
 from earmark.evaluation.protocols import plan_trial
 from earmark.evaluation.searches import RememberingMatcher, gallery_of, search
+from earmark.evaluation.shots import describe_trial
 from earmark.evaluation.splits import Protocol
 from earmark.progress import SILENT
 
@@ -19,7 +19,7 @@ GALLERIES = {1: 100, 3: 60, 10: 40, 50: 20, 90: 20}  # how many are drawn, by si
 def main(data: Path, model: Model) -> None:
     dataset, rng = read_dataset(data), np.random.default_rng(0)
     trial = plan_trial(dataset, model.bundle, Protocol.UNSEEN_PEOPLE, 0)
-    enrolled, probes, _ = describe_trial(trial, model, dataset.cropped, SILENT)
+    enrolled, probes = describe_trial(trial, model, dataset.cropped, SILENT)
     matcher, subjects = RememberingMatcher(model.bundle), np.array([own for own, _ in probes])
     for size, count in GALLERIES.items():
         members, strangers = [], []

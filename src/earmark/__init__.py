@@ -1,5 +1,6 @@
 """Recognise enrolled, consenting people by their ears."""
 
+from importlib import import_module
 from typing import Any
 
 from earmark.errors import (
@@ -79,11 +80,17 @@ __all__ = [
     "compare",
 ]
 
+# Imported when first used, as they are slow to import or need the `train` extra.
+_LATE = {
+    "render": "rendering.folder",
+    "evaluate": "evaluation",
+    "embed": "evaluation",
+    "import_model": "training.export.importing",
+    "Preprocessing": "training.export.importing",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """`render` is imported when first used, as it needs the `train` extra."""
-    if name != "render":
+    if name not in _LATE:
         raise AttributeError(f"module 'earmark' has no attribute {name!r}")
-    from earmark.rendering.folder import render
-
-    return render
+    return getattr(import_module(f"earmark.{_LATE[name]}"), name)

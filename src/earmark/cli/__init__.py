@@ -7,11 +7,13 @@ import logging
 import sys
 import traceback
 import warnings
+from collections import Counter
 from collections.abc import Collection
 from pkgutil import resolve_name
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import earmark
 from earmark.cli.terminal import Notices, Status, complain
@@ -52,10 +54,23 @@ _COMMANDS = {
     "render": "rendering.render",
     "train": "research.train",
     "train-detector": "research.train_detector",
-    "evaluate": "research.evaluate",
+    "evaluate": "evaluation.evaluate",
+    "embed": "evaluation.embed",
+    "import-model": "research.import_model",
     "explain": "research.explain",
     "reproduce": "reproduce.app",
 }
+
+
+class _Command(TyperCommand):
+    """Refuses a repeated option, of which the parser would silently keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} takes one value, but was given {times} times")
+        return super().parse_args(ctx, args)
 
 
 def build_app(wanted: Collection[str] = ()) -> typer.Typer:
@@ -70,9 +85,11 @@ def build_app(wanted: Collection[str] = ()) -> typer.Typer:
     for name in [name for name in wanted if name in _COMMANDS] or _COMMANDS:
         command = resolve_name(f"earmark.cli.{_COMMANDS[name]}")
         if isinstance(command, typer.Typer):
+            for inner in command.registered_commands:
+                inner.cls = _Command
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=_Command)(command)
     return app
 
 

@@ -1,18 +1,18 @@
 """Commands that train and evaluate models."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from earmark.cli.options import AsJson, Cropped, ModelFile
-from earmark.cli.terminal import Terminal, say, show_table, warn
+from earmark.cli.options import Cropped, ModelFile
+from earmark.cli.terminal import Terminal, say
 from earmark.errors import InputError
 from earmark.evaluation.splits import Protocol
 from earmark.recognition.model import Model
 
 _DATA_HELP = "AMI, AWE, EarVN1.0, London, or a folder with one subfolder per person."
-Data = Annotated[Path, typer.Argument(help=_DATA_HELP)]
 Out = Annotated[Path, typer.Option(help="The run's folder. Repeat the command to resume.")]
 Device = Annotated[str | None, typer.Option(help="cpu or cuda. Default: cuda if present.")]
 Settings = Annotated[
@@ -35,7 +35,7 @@ def train(
         str | None, typer.Option(help="A TOML file of settings, or the name of a shipped recipe.")
     ] = None,
     backbone: Annotated[
-        str | None, typer.Option(help="cfdcnet, earnet or any timm model name.")
+        str | None, typer.Option(help="cfdcnet, earnet, a timm model, or module:Class.")
     ] = None,
     head: Annotated[str | None, typer.Option(help="margin or softmax.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the training photos.")] = None,
@@ -122,43 +122,51 @@ def train_detector(
         say(f"Wrote {bundle}")
 
 
-def evaluate(
-    data: Data,
-    model: ModelFile = None,
-    protocol: Annotated[Protocol, typer.Option(help=_PROTOCOL_HELP)] = Protocol.UNSEEN_PEOPLE,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the split and the intervals.")] = 0,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write an HTML report with plots.")
+def import_model(
+    file: Annotated[Path, typer.Argument(help="An ONNX network from images to embeddings.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The bundle to write.")],
+    calibrate_on: Annotated[
+        list[Path], typer.Option(metavar="DATA", help="Ten or more people whom it has not seen.")
+    ],
+    mean: Annotated[
+        str, typer.Option(help="Taken from each channel. On a scale of 0 to 1, or to 255.")
+    ] = "0.485,0.456,0.406",
+    std: Annotated[str, typer.Option(help="What each is then divided by.")] = "0.229,0.224,0.225",
+    bgr: Annotated[bool, typer.Option("--bgr", help="It takes blue first.")] = False,
+    size: Annotated[
+        str | None, typer.Option(metavar="HEIGHTxWIDTH", help="If the graph leaves it open.")
     ] = None,
-    flaws: Annotated[
-        bool, typer.Option("--flaws", help="Also measure it on photos that share a flaw.")
-    ] = False,
+    trained_on: Annotated[
+        list[Path] | None, typer.Option(metavar="DATA", help="So that evaluate leaves it out.")
+    ] = None,
+    locator: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Whose locator to use. Default: bundled.")
+    ] = None,
     cropped: Cropped = False,
-    as_json: AsJson = False,
 ) -> None:
-    """Measure a model's accuracy on a data set."""
-    from earmark.evaluation.evaluate import evaluate
+    """Make a calibrated bundle from your own ONNX network."""
+    from earmark.training.export.importing import Preprocessing, import_model
 
-    # Not a JSON terminal, so that a bad photo never adds a line to the one object printed.
+    try:
+        means, stds = (
+            [float(own) for own in re.split("[, ]+", text.strip("[]() "))] for text in (mean, std)
+        )
+        sides = [int(own) for own in re.split("[xX×,]", size, maxsplit=1)] if size else None
+    except ValueError:
+        raise InputError("write --mean and --std as 0.5,0.5,0.5, and --size as 224x160") from None
+    preprocessing = Preprocessing(means, stds, bgr, (sides[0], sides[-1]) if sides else None)
     with Terminal().command() as terminal:
-        found = evaluate(
-            data,
-            Model.load(model),
-            protocol=protocol,
-            seed=seed,
+        import_model(
+            file,
+            out,
+            calibrate_on,
+            preprocessing,
+            trained_on=trained_on or (),
+            locator=locator,
             cropped=cropped,
-            flaws=flaws,
             progress=terminal,
         )
-        Terminal(as_json).result(found.to_json(), found.summary)
-        for table in () if as_json else found.tables():
-            show_table(table)
-        if report:
-            from earmark.evaluation.report import html_report
-
-            report.parent.mkdir(parents=True, exist_ok=True)
-            report.write_text(html_report(found), encoding="utf-8", errors="replace")
-            warn(f"Wrote {report}")
+        say(f"Wrote {out}, whose network gets {'BGR' if bgr else 'RGB'} less {mean}, over {std}")
 
 
 def explain(

@@ -1,152 +1,187 @@
-"""One model on one data set, under one protocol."""
+"""One model or several, on one data set, under one protocol."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from earmark.errors import InputError, NoEarError, PhotoError
-from earmark.evaluation.datasets import read_dataset
-from earmark.evaluation.groups import HEADINGS, Group, by_group
-from earmark.evaluation.intervals import Estimate
-from earmark.evaluation.measures import (
-    LABELS,
-    PROMISES,
-    comparison_measures,
-    pair_measures,
-    search_measures,
-)
-from earmark.evaluation.metrics import PairCounts, cmc, count_pairs
-from earmark.evaluation.pairs import MOST_PHOTOS, Pairs, score_pairs, thinned
-from earmark.evaluation.protocols import Trial, plan_trial
-from earmark.evaluation.robustness import FLAW_HEADINGS, FlawResult, under_flaws
-from earmark.evaluation.searches import RememberingMatcher, Sample, Searches
+from earmark.errors import InputError
+from earmark.evaluation import measures, site
+from earmark.evaluation.datasets import Dataset, fingerprint, read_dataset
+from earmark.evaluation.embeddings import Embeddings
+from earmark.evaluation.groups import by_group
+from earmark.evaluation.lists import Lists, PairList
+from earmark.evaluation.metrics import cmc, count_listed
+from earmark.evaluation.pairs import Pairs, Scores, score_table
+from earmark.evaluation.protocols import Trial
+from earmark.evaluation.resplitting import AnyProtocol, plan_trials
+from earmark.evaluation.results import Evaluation, ModelComparison
+from earmark.evaluation.robustness import under_flaws
+from earmark.evaluation.searches import RememberingMatcher, Searches
+from earmark.evaluation.shots import Shot, members_among, take_shots
 from earmark.evaluation.splits import Protocol
+from earmark.evaluation.verdict import TARGET, checked_target
 from earmark.folders import LabelledPhoto
 from earmark.progress import SILENT, Progress
-from earmark.recognition.calibration import VERIFY_RATE
+from earmark.recognition.bundle import Bundle
+from earmark.recognition.calibration import SEARCH_RATE, VERIFY_RATE, checked_rate
 from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Model
 
+Data = str | os.PathLike[str] | Lists | PairList | Embeddings
+System = Model | Embeddings
+
 
 @dataclass(frozen=True)
-class Evaluation:
-    dataset: str
-    protocol: Protocol
-    method: str
-    model_sha256: str
-    seed: int
-    people: int
-    enrolled: int
-    probes: int
-    measures: dict[str, Estimate]
-    promised: dict[str, float]  # the most that some of those measures should be
-    groups: list[Group]
-    cmc: list[float]
-    pairs: PairCounts
-    flaws: list[FlawResult]
+class Options:
+    protocol: AnyProtocol = Protocol.UNSEEN_PEOPLE
+    seed: int = 0
+    cropped: bool = False
+    flaws: bool = False  # also spoil the photos in many ways, which takes a few minutes
+    false_match_rate: float | None = None  # for every decision; by default a new gallery's two
+    target: float = TARGET
+    progress: Progress = SILENT
+
+    def __post_init__(self) -> None:
+        checked_target(self.target)
+        if self.false_match_rate is not None:
+            checked_rate(self.false_match_rate)
 
     @property
-    def summary(self) -> str:
-        return (
-            f"{self.dataset}, {self.protocol}: {self.method}. "
-            f"{self.people:,} people, {self.enrolled:,} enrolled photos, {self.probes:,} probes."
+    def rates(self) -> tuple[float, float]:
+        """Of searches, and of claims."""
+        return self.false_match_rate or SEARCH_RATE, self.false_match_rate or VERIFY_RATE
+
+
+def evaluate(data: Data, model: System | None = None, **options: Any) -> Evaluation:
+    """The keywords are the fields of `Options`."""
+    default = data if isinstance(data, Embeddings) else None
+    return compare_models(data, {"": model or default or Model.load()}, **options).baseline
+
+
+def compare_models(data: Data, models: Mapping[str, System], **options: Any) -> ModelComparison:
+    """On the same photos, so that what any of the models has seen is left out for all."""
+    chosen, bundles = Options(**options), [model.bundle for model in models.values()]
+    if not bundles:
+        raise InputError("give at least one model")
+    if isinstance(data, Lists | PairList) and chosen.protocol != Protocol.UNSEEN_PEOPLE:
+        raise InputError("your own lists are the protocol, so choose no other")
+    if isinstance(data, PairList):
+        return ModelComparison(
+            {name: _on_pairs(data, model, bundles, chosen) for name, model in models.items()}
         )
-
-    def tables(self) -> list[list[tuple[str, ...]]]:
-        """The measures and any groups and flaws. Each table starts with its headings."""
-        measures: list[tuple[str, ...]] = [("Measure", "Observed", "95% interval", "Promised")]
-        for name, label in LABELS.items():
-            promise = f"at most {100 * self.promised[name]:g}%" if name in self.promised else ""
-            measures.append((label, *self.measures[name].percentages(), promise))
-        groups = [HEADINGS, *(group.cells() for group in self.groups)]
-        flaws = [FLAW_HEADINGS, *(flaw.cells() for flaw in self.flaws)]
-        return [table for table in (measures, groups, flaws) if len(table) > 1]
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if name != "pairs"}
-
-
-def evaluate(
-    data: str | os.PathLike[str],
-    model: Model | None = None,
-    *,
-    protocol: Protocol = Protocol.UNSEEN_PEOPLE,
-    seed: int = 0,
-    cropped: bool = False,
-    flaws: bool = False,
-    progress: Progress = SILENT,
-) -> Evaluation:
-    """With `flaws`, the photos are also spoilt in many ways, which takes a few minutes."""
-    model, dataset, protocol = model or Model.load(), read_dataset(Path(data)), Protocol(protocol)
-    trial = plan_trial(dataset, model.bundle, protocol, seed)
-    cropped = cropped or dataset.cropped
-    enrolled, probes, photos = describe_trial(trial, model, cropped, progress)
-    matcher = RememberingMatcher(model.bundle)
-    searches = Searches.run(matcher, enrolled, probes, seed, progress)
-    pairs, counts = _pairs(model.matcher, enrolled, probes, protocol)
-    threshold = matcher.in_comparison.threshold(VERIFY_RATE).item()
-    return Evaluation(
-        dataset=dataset.name,
-        protocol=protocol,
-        method=trial.method,
-        model_sha256=model.sha256,
-        seed=seed,
-        people=searches.people,
-        enrolled=len(enrolled),
-        probes=len(probes),
-        measures=search_measures(searches, seed)
-        | comparison_measures(pairs, threshold, seed)
-        | pair_measures(counts, seed),
-        promised=PROMISES,
-        groups=by_group(searches, [dataset.groups.get(photo.path, ()) for photo in photos]),
-        cmc=cmc(searches.ranks, searches.people, np.ones(len(probes))).tolist(),
-        pairs=counts,
-        flaws=under_flaws(trial, model, cropped, seed, progress) if flaws else [],
+    if isinstance(data, Lists):
+        dataset = data.read(chosen.progress)
+    else:
+        dataset = data.dataset() if isinstance(data, Embeddings) else read_dataset(Path(data))
+    chosen = replace(chosen, cropped=chosen.cropped or dataset.cropped)
+    trials = plan_trials(dataset, bundles, chosen.protocol, chosen.seed, chosen.cropped)
+    if isinstance(data, Lists):
+        trials = [replace(trial, across=True) for trial in trials]
+    return ModelComparison(
+        {name: _on_trials(dataset, trials, model, chosen) for name, model in models.items()}
     )
 
 
-def describe_trial(
-    trial: Trial, model: Model, cropped: bool, progress: Progress
-) -> tuple[list[Sample], list[Sample], list[LabelledPhoto]]:
-    """The enrolled samples; those of the probes whose person is enrolled; and those probes."""
-    enrolled = describe(model, trial.enrolled, cropped, progress)
-    people = {photo.subject for photo in enrolled}
-    members = [photo for photo in trial.probes if photo.subject in people]
-    probes = describe(model, members, cropped, progress)
-    if len({photo.subject for photo in probes}) < 2:
-        raise InputError("the data set has too few photos: two people must have some to test")
-    return list(enrolled.values()), list(probes.values()), list(probes)
+def _on_trials(
+    dataset: Dataset, trials: list[Trial], model: System, options: Options
+) -> Evaluation:
+    """The probes of several trials are pooled."""
+    seed, progress, calibrated = options.seed, options.progress, isinstance(model, Model)
+    photos = dict.fromkeys(photo for own in trials for photo in own.enrolled + own.probes)
+    shots, matcher = _shots(model, list(photos), options), RememberingMatcher(model.bundle)
+    parts, members, outcomes = [], list[Shot](), []
+    for trial in trials:
+        enrolled, probes = (
+            [shots[own] for own in side if own in shots] for side in (trial.enrolled, trial.probes)
+        )
+        tested = members_among(probes, enrolled)
+        samples = [own.sample for own in enrolled], [own.sample for own in tested]
+        parts.append(Searches.run(matcher, *samples, seed, progress, options.rates * calibrated))
+        members += tested
+        if calibrated:
+            outcomes += site.attempts(matcher, enrolled, probes, options.rates[0])
+    # `enrolled` and `tested` are the last trial's. Together they are every fold's photos.
+    searches, trial = Searches.pooled(parts, [own.subject for own in members]), trials[-1]
+    pairs = Pairs.score(_matcher(model), enrolled, tested, across=trial.across)
+    found = measures.search_measures(searches, seed) | measures.pair_measures(pairs.counts, seed)
+    evaluation = Evaluation(
+        dataset.name,
+        str(options.protocol),
+        trial.method,
+        model.sha256,
+        seed,
+        searches.people,
+        len(enrolled),
+        len(members),
+        {name: own for name, own in found.items() if name not in measures.DECIDED},
+        {},
+        pairs.counts,
+        pairs.scores,
+        cmc=cmc(searches.ranks, searches.people, np.ones(len(members))).tolist(),
+    )
+    if not isinstance(model, Model):  # nothing can be decided without a calibration
+        return evaluation
+    return replace(
+        evaluation,
+        measures=found | measures.comparison_measures(pairs, _threshold(matcher, options), seed),
+        promised=measures.promises(*options.rates),
+        false_match_rate=options.false_match_rate,
+        groups=by_group(searches, [dataset.groups.get(Path(own.photo), ()) for own in members]),
+        flaws=under_flaws(trial, model, options.cropped, seed, progress) if options.flaws else [],
+        verdict=site.verdict_on(
+            outcomes, searches.people, options.rates[0], options.target, progress
+        ),
+    )
 
 
-def describe(
-    model: Model, photos: Sequence[LabelledPhoto], cropped: bool, progress: Progress
-) -> dict[LabelledPhoto, Sample]:
-    samples = {}
-    ears = model.try_ears([photo.path for photo in photos], cropped=cropped)
-    for photo, ear in zip(progress.track(photos, "Embedding"), ears, strict=True):
-        if isinstance(ear, NoEarError):  # leaving it out would flatter the model
-            progress.note(f"Counted as a miss: {ear}")
-            samples[photo] = Sample(photo.subject, None)
-        elif isinstance(ear, PhotoError):
-            progress.bad_photo(ear)
-        else:
-            samples[photo] = Sample(photo.subject, ear.template)
-    return samples
+def _on_pairs(
+    data: PairList, model: System, bundles: Sequence[Bundle], options: Options
+) -> Evaluation:
+    listed = data.read()
+    paths = dict.fromkeys(path for pair in listed for path in pair[:2])
+    seen = {own for bundle in bundles for own in bundle.trained_on + bundle.validated_on}
+    photos = [LabelledPhoto("", path) for path in paths if fingerprint(path) not in seen]
+    shots = list(_shots(model, photos, options).values())
+    places = {Path(shot.photo): place for place, shot in enumerate(shots)}
+    kept = [pair for pair in listed if pair.first in places and pair.second in places]
+    if len({pair.same for pair in kept}) < 2:
+        raise InputError(f"{data.file}: it needs pairs of one person and of two, new to the model")
+    first, second = np.array([(places[pair.first], places[pair.second]) for pair in kept]).T
+    matcher, same = _matcher(model), np.array([pair.same for pair in kept])
+    values = np.array(
+        [
+            score_table(matcher, [shots[one]], [shots[other]]).item()
+            for one, other in options.progress.track([*zip(first, second, strict=True)], "Matching")
+        ]
+    )
+    scores = Scores([shot.photo for shot in shots], first, second, same, values)
+    counts = count_listed(values, same, first)
+    found, promised = measures.pair_measures(counts, options.seed), {}
+    if isinstance(model, Model):
+        found |= measures.listed_measures(scores, _threshold(matcher, options), options.seed)
+        promised = {"false_pairs_matched": options.rates[1]}
+    method = f"{same.sum():,} of one person and {(~same).sum():,} of two"
+    if left_out := len(listed) - len(kept):
+        method += f"; {left_out:,} with a photo that is unreadable or known to a model are left out"
+    about = Path(data.file).name, "pairs", method, model.sha256, options.seed
+    return Evaluation(*about, 0, 0, 0, found, promised, counts, scores, options.false_match_rate)
 
 
-def _pairs(
-    matcher: Matcher, enrolled: list[Sample], probes: list[Sample], protocol: Protocol
-) -> tuple[Pairs, PairCounts]:
-    """Probes beside enrolled photos, and the counts of all the pairs that the protocol allows."""
-    people = sorted({subject for subject, _ in probes})[: MOST_PHOTOS // 2]
-    enrolled, probes = thinned(enrolled, people), thinned(probes, people)
-    if protocol == Protocol.CLOSED_SET:  # a pair of two training photos would flatter
-        pairs = score_pairs(matcher, probes, enrolled)
-        return pairs, count_pairs(*pairs)
-    (scores, subjects, _), split = score_pairs(matcher, enrolled + probes), len(enrolled)
-    pairs = Pairs(scores[split:, :split], subjects[split:], subjects[:split])
-    return pairs, count_pairs(scores, subjects)
+def _shots(
+    model: System, photos: list[LabelledPhoto], options: Options
+) -> dict[LabelledPhoto, Shot]:
+    if isinstance(model, Embeddings):
+        return model.shots(photos, options.progress)
+    return take_shots(model, photos, options.cropped, options.progress)
+
+
+def _matcher(model: System) -> Matcher:
+    return Matcher(model.bundle.calibration, model.bundle.grid)
+
+
+def _threshold(matcher: Matcher, options: Options) -> float:
+    return float(matcher.in_comparison.threshold(options.rates[1]).item())

@@ -1,7 +1,8 @@
 """95% confidence intervals that respect how one person's photos succeed and fail together."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +17,19 @@ class Estimate:
     value: float
     low: float
     high: float
+    resampled: tuple[float, ...] = field(default=(), repr=False, compare=False)
+
+    def less(self, other: "Estimate") -> "Estimate":
+        """Paired, so both must come from the same resamples of the same people."""
+        low, high = np.percentile(np.subtract(self.resampled, other.resampled), [2.5, 97.5])
+        return Estimate(self.value - other.value, float(low), float(high))
+
+    def to_json(self) -> dict[str, float]:
+        return {"value": self.value, "low": self.low, "high": self.high}
+
+    def points(self) -> tuple[str, str]:
+        """A difference and its interval, in percentage points."""
+        return f"{100 * self.value:+.2f}", f"{100 * self.low:+.2f} to {100 * self.high:+.2f}"
 
     def percentages(self) -> tuple[str, str]:
         """The value and its interval, with an extra digit for small rates."""
@@ -33,12 +47,18 @@ class Bootstrap:
     def estimate(self, statistic: Callable[[Floats], float], trials: int | None = None) -> Estimate:
         """No narrower than Wilson's interval, as resampling cannot see past 0 errors."""
         value = statistic(np.ones(self._draws.shape[1]))
-        low, high = np.percentile([statistic(draw) for draw in self._draws], [2.5, 97.5])
+        resampled = tuple(map(statistic, self._draws))
+        low, high = np.percentile(resampled, [2.5, 97.5])
         floor, ceiling = wilson(value, trials) if trials else (value, value)
-        return Estimate(value, float(min(low, floor)), float(max(high, ceiling)))
+        return Estimate(value, float(min(low, floor)), float(max(high, ceiling)), resampled)
 
 
-def wilson(rate: float, trials: int) -> tuple[float, float]:
+def wilson(rate: float, trials: float) -> tuple[float, float]:
     centre = rate * trials + _Z**2 / 2
     reach = _Z * (max(rate * (1 - rate), 0) * trials + _Z**2 / 4) ** 0.5
     return max(0, (centre - reach) / (trials + _Z**2)), min(1, (centre + reach) / (trials + _Z**2))
+
+
+def trials_to_exclude(goal: float, rate: float) -> float:
+    """How many it takes, at this observed rate, for Wilson's interval to leave out the goal."""
+    return _Z**2 * goal * (1 - goal) / (rate - goal) ** 2 if rate != goal else math.inf

@@ -6,9 +6,8 @@ import numpy as np
 
 from earmark.evaluation.intervals import Bootstrap, Estimate
 from earmark.evaluation.metrics import Floats, Integers, PairCounts, cmc, cmc_auc, detection_rate
-from earmark.evaluation.pairs import Pairs
+from earmark.evaluation.pairs import Pairs, Scores
 from earmark.evaluation.searches import Searches
-from earmark.recognition.calibration import SEARCH_RATE, VERIFY_RATE
 
 LABELS = {
     "rank1": "Rank-1",
@@ -27,11 +26,12 @@ LABELS = {
     "true_pairs_matched": "Defaults: true pairs matched",
     "false_pairs_matched": "Defaults: false pairs matched",
 }
-PROMISES = {
-    "strangers_named": SEARCH_RATE,
-    "false_claims_verified": VERIFY_RATE,
-    "false_pairs_matched": VERIFY_RATE,
-}
+DECIDED = {name for name, label in LABELS.items() if label.startswith("Defaults")}
+
+
+def promises(search_rate: float, verify_rate: float) -> dict[str, float]:
+    claims = dict.fromkeys(["false_claims_verified", "false_pairs_matched"], verify_rate)
+    return {"strangers_named": search_rate} | claims
 
 
 def search_measures(searches: Searches, seed: int) -> dict[str, Estimate]:
@@ -64,11 +64,23 @@ def comparison_measures(pairs: Pairs, threshold: float, seed: int) -> dict[str, 
     """What `compare` decides for each probe, a row, beside each enrolled photo, a column."""
     people, owner = np.unique(pairs.rows, return_inverse=True)
     rate = partial(_rate, Bootstrap(len(people), seed), owner)
-    matches, same = pairs.scores > threshold, pairs.rows[:, None] == pairs.columns
+    matches, same = pairs.table > threshold, pairs.rows[:, None] == pairs.columns
     return {
         "true_pairs_matched": rate(matches.mean(axis=1, where=same)),
         "false_pairs_matched": rate(matches.mean(axis=1, where=~same), len(set(pairs.columns)) - 1),
     }
+
+
+def listed_measures(scores: Scores, threshold: float, seed: int) -> dict[str, Estimate]:
+    """The same for listed pairs. They name nobody, so their first photos are resampled."""
+    found = {}
+    for name, chosen in [
+        ("true_pairs_matched", scores.same),
+        ("false_pairs_matched", ~scores.same),
+    ]:
+        photos, owner = np.unique(scores.first[chosen], return_inverse=True)
+        found[name] = _rate(Bootstrap(len(photos), seed), owner, scores.values[chosen] > threshold)
+    return found
 
 
 def pair_measures(pairs: PairCounts, seed: int) -> dict[str, Estimate]:

@@ -1,8 +1,8 @@
 """Biometric error rates from scores. Higher scores mean more alike, and ties count as errors."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ Integers = NDArray[np.integer]
 
 GRID = np.linspace(-1, 1, 81)
 _MOST_THRESHOLDS = 5000
+_MOST_GROUPS = 500
 
 
 def ranks(scores: Floats, truth: Integers) -> Integers:
@@ -81,15 +82,27 @@ def count_pairs(
     genuine = np.triu(same, 1) if columns is None else same
     if not genuine.any():
         raise InputError("nobody has two photos to compare")
+    counts = _counted(scores, genuine, ~same, rows[:, None])
+    # Among themselves, two photos of different people are met from both sides.
+    return replace(counts, impostor=counts.impostor / (1 + (columns is None)))
+
+
+def count_listed(scores: Floats, same: NDArray[np.bool_], groups: Integers) -> PairCounts:
+    """One score a pair. At most `_MOST_GROUPS` rows are kept, by joining groups."""
+    return _counted(scores, same, ~same, groups % _MOST_GROUPS)
+
+
+def _counted(
+    scores: Floats, genuine: NDArray[np.bool_], impostor: NDArray[np.bool_], groups: NDArray[Any]
+) -> PairCounts:
     # The curve turns only at genuine scores. The even grid is there for plots.
     thresholds = np.unique(scores[genuine])
     thresholds = np.union1d(thresholds[:: math.ceil(len(thresholds) / _MOST_THRESHOLDS)], GRID)
-    people, owner = np.unique(rows, return_inverse=True)
+    people, owner = np.unique(groups, return_inverse=True)
     bins = len(thresholds) + 1
-    places = owner[:, None] * bins + np.searchsorted(thresholds, scores, side="right")
+    places = owner.reshape(groups.shape) * bins + np.searchsorted(thresholds, scores, side="right")
 
     def histograms(chosen: NDArray[np.bool_]) -> Floats:
         return np.bincount(places[chosen], minlength=len(people) * bins).reshape(-1, bins) / 1
 
-    # Among themselves, two photos of different people are met from both sides.
-    return PairCounts(thresholds, histograms(genuine), histograms(~same) / (1 + (columns is None)))
+    return PairCounts(thresholds, histograms(genuine), histograms(impostor))

@@ -2,27 +2,87 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark.evaluation.metrics import Floats
-from earmark.evaluation.searches import Sample
+from earmark.evaluation.metrics import Floats, Integers, PairCounts, count_pairs
+from earmark.evaluation.shots import Shot
 from earmark.recognition.matching import Matcher
+from earmark.tables import csv_line
 
 MOST_PHOTOS = 1000  # on each side of the table of pairs
 
 
-class Pairs(NamedTuple):
-    scores: Floats
+@dataclass(frozen=True)
+class Scores:
+    """A row for each pair. `first` and `second` are places in `photos`."""
+
+    photos: list[str]
+    first: Integers
+    second: Integers
+    same: NDArray[np.bool_]
+    values: Floats
+
+    @classmethod
+    def where(
+        cls, chosen: NDArray[np.bool_], table: Floats, rows: Sequence[Shot], columns: Sequence[Shot]
+    ) -> Self:
+        first, second = np.nonzero(chosen)
+        same = _subjects(rows)[:, None] == _subjects(columns)
+        photos = [shot.photo for shot in (*rows, *columns)]
+        return cls(photos, first, second + len(rows), same[chosen], table[chosen])
+
+    def save(self, file: Path) -> list[Path]:
+        """As CSV, and beside it the genuine and the impostor scores as pyeer reads them."""
+        photos, written = self.photos, [file]
+        with file.open("wb") as out:
+            out.write(csv_line(["first", "second", "same", "score"]))
+            columns = self.first, self.second, self.same.astype(int), self.values
+            out.writelines(
+                csv_line([photos[one], photos[other], int(same), float(f"{score:.9g}")])
+                for one, other, same, score in zip(*columns, strict=True)
+            )
+        for kind, chosen in [("genuine", self.same), ("impostor", ~self.same)]:
+            written.append(file.with_name(f"{file.stem}-{kind}.txt"))
+            np.savetxt(written[-1], self.values[chosen], "%.9g")
+        return written
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Each probe, a row, beside each enrolled photo; and all the pairs that a protocol allows."""
+
+    table: Floats
     rows: NDArray[np.str_]  # the subjects
     columns: NDArray[np.str_]
+    counts: PairCounts
+    scores: Scores
+
+    @classmethod
+    def score(
+        cls, matcher: Matcher, enrolled: Sequence[Shot], probes: Sequence[Shot], *, across: bool
+    ) -> Self:
+        """`across` allows only pairs of a probe and an enrolled photo."""
+        people = sorted({shot.subject for shot in probes})[: MOST_PHOTOS // 2]
+        enrolled, probes = _thinned(enrolled, people), _thinned(probes, people)
+        subjects = _subjects(probes), _subjects(enrolled)
+        if across:
+            table = score_table(matcher, probes, enrolled)
+            scores = Scores.where(np.ones(table.shape, bool), table, probes, enrolled)
+            return cls(table, *subjects, count_pairs(table, *subjects), scores)
+        every, split = enrolled + probes, len(enrolled)
+        table = score_table(matcher, every)
+        scores = Scores.where(np.triu(np.ones(table.shape, bool), 1), table, every, every)
+        return cls(table[split:, :split], *subjects, count_pairs(table, _subjects(every)), scores)
 
 
-def score_pairs(
-    matcher: Matcher, first: Sequence[Sample], second: Sequence[Sample] | None = None
-) -> Pairs:
+def score_table(
+    matcher: Matcher, first: Sequence[Shot], second: Sequence[Shot] | None = None
+) -> Floats:
     """A photo with no ear scores −1 with everything."""
     sides = [first] if second is None else [first, second]
     seen = [[place for place, own in enumerate(side) if own.template] for side in sides]
@@ -30,17 +90,20 @@ def score_pairs(
     if all(seen):
         templates = ([own.template for own in side if own.template] for side in sides)
         scores[np.ix_(seen[0], seen[-1])] = matcher.compare(*templates)
-    subjects = [np.array([own.subject for own in side]) for side in sides]
-    return Pairs(scores, subjects[0], subjects[-1])
+    return scores
 
 
-def thinned(samples: Sequence[Sample], people: Sequence[str]) -> list[Sample]:
+def _subjects(shots: Sequence[Shot]) -> NDArray[np.str_]:
+    return np.array([shot.subject for shot in shots])
+
+
+def _thinned(shots: Sequence[Shot], people: Sequence[str]) -> list[Shot]:
     """Those of these people, and of each at most an even share of MOST_PHOTOS."""
-    own: dict[str, list[Sample]] = {name: [] for name in people}
-    for sample in samples:
-        own.get(sample.subject, []).append(sample)
+    own: dict[str, list[Shot]] = {name: [] for name in people}
+    for shot in shots:
+        own.get(shot.subject, []).append(shot)
     return [
-        sample
+        shot
         for photos in own.values()
-        for sample in photos[:: max(1, math.ceil(len(photos) * len(own) / MOST_PHOTOS))]
+        for shot in photos[:: max(1, math.ceil(len(photos) * len(own) / MOST_PHOTOS))]
     ]

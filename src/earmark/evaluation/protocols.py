@@ -14,6 +14,7 @@ class Trial:
     enrolled: list[LabelledPhoto]
     probes: list[LabelledPhoto]
     method: str
+    across: bool = False  # only pairs of a probe and an enrolled photo are compared
 
 
 def plan_trial(dataset: Dataset, bundle: Bundle, protocol: Protocol, seed: int) -> Trial:
@@ -27,12 +28,13 @@ def plan_trial(dataset: Dataset, bundle: Bundle, protocol: Protocol, seed: int) 
     else:
         trial = _unseen_people(dataset, {photo.subject for photo in seen}, seed)
     # A second copy of an enrolled file would be a free hit.
-    enrolled_prints = {prints[photo] for photo in trial.enrolled}
+    enrolled_prints = {prints[photo] for photo in trial.enrolled} - {""}
     probes = [photo for photo in trial.probes if prints[photo] not in enrolled_prints]
     method = trial.method
     if dataset.sha256 in bundle.config.get("calibrated_on", ()):
         method += "; the model was calibrated on these people, so this is validation, not a test"
-    return Trial(trial.enrolled, probes, method)
+    # In a closed set, a pair of two training photos would flatter.
+    return Trial(trial.enrolled, probes, method, protocol == Protocol.CLOSED_SET)
 
 
 def _closed_set(

@@ -1,7 +1,7 @@
 """What galleries decide about the probes, by the matcher that a real gallery uses."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -45,10 +45,14 @@ def gallery_of(
 
 
 def search(
-    matcher: Matcher, probes: Sequence[Sample], people: PeopleInMemory, top: int = 1
+    matcher: Matcher,
+    probes: Sequence[Sample],
+    people: PeopleInMemory,
+    top: int = 1,
+    rate: float = SEARCH_RATE,
 ) -> list[Decision]:
     seen = [[template] for _, template in probes if template]
-    found = iter(matcher.identify(seen, people, SEARCH_RATE, top))
+    found = iter(matcher.identify(seen, people, rate, top))
     return [next(found) if template else Decision([], 0, 1) for _, template in probes]
 
 
@@ -86,26 +90,38 @@ class Searches:
         probes: Sequence[Sample],
         seed: int,
         progress: Progress = SILENT,
+        rates: tuple[float, ...] = (SEARCH_RATE, VERIFY_RATE),
     ) -> Self:
+        """With no `rates`, for a matcher with no calibration, the margins are plain scores."""
         names = sorted({subject for subject, _ in enrolled})
         subjects = np.array([subject for subject, _ in probes])
         everyone, claims = gallery_of(enrolled), np.zeros((2, len(probes)))
         claimable = {subject for subject, template in enrolled if template}
         for row, (subject, template) in enumerate(progress.track(probes, "Matching")):
-            if template:
-                decisions = matcher.verify_each([template], claimable, everyone, VERIFY_RATE)
+            if template and rates:
+                decisions = matcher.verify_each([template], claimable, everyone, rates[1])
                 verified = {decision.subject for decision in decisions.values()} - {None}
                 claims[:, row] = subject in verified, len(verified - {subject}) / (len(names) - 1)
 
+        rate = rates[0] if rates else SEARCH_RATE
         half = np.random.default_rng(seed).permutation(len(names)) % 2
         margins, first = np.empty((2, len(probes))), np.empty(len(probes), bool)
         for side in (0, 1):
             members = set(np.array(names)[half == side].tolist())
-            for row, decision in enumerate(search(matcher, probes, gallery_of(enrolled, members))):
+            found = search(matcher, probes, gallery_of(enrolled, members), 1, rate)
+            for row, decision in enumerate(found):
+                threshold = decision.threshold if rates else 0
                 best, member = decision.candidates[:1], subjects[row] in members
-                margins[1 - member, row] = best[0].score - decision.threshold if best else -2
+                margins[1 - member, row] = best[0].score - threshold if best else -2
                 if member:
                     first[row] = [own.subject for own in best] == [subjects[row]]
         owner = np.unique(subjects, return_inverse=True)[1]
         places = ranks_of(matcher, enrolled, probes)
         return cls(len(names), owner, places, claims[0], claims[1], margins[0], margins[1], first)
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self], subjects: Sequence[str]) -> Self:
+        """`subjects` are those of all the parts' probes, in order."""
+        columns = ([getattr(own, field.name) for own in parts] for field in fields(cls)[2:])
+        owner = np.unique(subjects, return_inverse=True)[1]
+        return cls(max(own.people for own in parts), owner, *map(np.concatenate, columns))

@@ -14,9 +14,9 @@ import torch
 
 from earmark.errors import InputError
 from earmark.evaluation.datasets import Dataset
-from earmark.evaluation.evaluate import describe
 from earmark.evaluation.metrics import Integers, cmc, ranks
 from earmark.evaluation.searches import ranks_of
+from earmark.evaluation.shots import describe
 from earmark.evaluation.splits import by_subject
 from earmark.experiments.copies import VERSIONS, split_with_copies
 from earmark.files import replace_file

@@ -13,10 +13,10 @@ import numpy as np
 
 from earmark.errors import InputError
 from earmark.evaluation.datasets import read_dataset
-from earmark.evaluation.evaluate import describe_trial
 from earmark.evaluation.metrics import cmc
 from earmark.evaluation.protocols import plan_trial
 from earmark.evaluation.searches import Sample, ranks_of
+from earmark.evaluation.shots import describe_trial
 from earmark.evaluation.splits import Protocol
 from earmark.experiments.findings import plot_cmc
 from earmark.gallery.gallery import Gallery
@@ -67,7 +67,7 @@ def tampering(data: Path, model: Model, *, seed: int = 0, progress: Progress = S
         trial = plan_trial(dataset, model.bundle, protocol, seed)
     except InputError as error:
         raise InputError(f"{error}, and pass that model with --model") from error
-    known, tested, _ = describe_trial(trial, model, dataset.cropped, progress)
+    known, tested = describe_trial(trial, model, dataset.cropped, progress)
     enrolled = _Vectors.of(known)
     probes = _Vectors.of([sample for sample in tested if sample.subject in enrolled.subjects])
     curves = {}

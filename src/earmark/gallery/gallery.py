@@ -51,6 +51,7 @@ from earmark.progress import SILENT, Progress
 from earmark.recognition.calibration import checked_rate
 from earmark.recognition.matching import Probe
 from earmark.recognition.model import Ear, Model
+from earmark.recognition.people import People
 from earmark.recognition.templates import Template, checked_templates
 from earmark.subjects import clean_consent, clean_name
 
@@ -319,6 +320,12 @@ class Gallery:
         if result := self._pinned.using(with_model):
             self._announce([result.subject], "verify", key)
         return result
+
+    def with_people(self, model: Model, action: Callable[[People], Answer]) -> Answer:
+        """Run a trial on those who can be recognised, as `model` describes them. It is no visit."""
+        return self._read(
+            self._pinned.checking(model, lambda view: action(recognition.Enrolled(view)))
+        )
 
     # Records
 

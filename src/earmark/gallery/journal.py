@@ -1,7 +1,6 @@
 """Who was recognised, when, and by which key. Nothing is recorded until it is turned on."""
 
 import csv
-import io
 import logging
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -18,12 +17,12 @@ from earmark.gallery.log.view import View
 from earmark.gallery.results import Erasure, JournalEntry
 from earmark.gallery.storage.journal import JournalRows, Note
 from earmark.ledger.events import Enroll, Merge, Update, decode
+from earmark.tables import csv_line
 from earmark.times import timestamp
 
 logger = logging.getLogger("earmark")
 MOST_DAYS = 36_500
 _DAY, _PRUNING_SECONDS = 86_400, 3600
-_FORMULA_STARTS = tuple("=+-@＝＋－＠\t\r")
 
 _People = dict[int, Person | None]  # by id; None for one that leads to nobody
 
@@ -119,17 +118,9 @@ class Journal:
 
 
 def as_csv(entries: Iterable[JournalEntry]) -> Iterator[bytes]:
-    """UTF-8 as spreadsheets know it. Text that one would run as a formula gets an apostrophe."""
-
-    def line(cells: Iterable[object]) -> bytes:
-        text = io.StringIO()
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerow(
-            f"'{cell}" if str(cell).lstrip().startswith(_FORMULA_STARTS) else cell for cell in cells
-        )
-        return text.getvalue().encode()
-
-    yield "\ufeff".encode() + line(field.name for field in fields(JournalEntry))
-    yield from (line(asdict(entry).values()) for entry in entries)
+    """UTF-8 as spreadsheets know it."""
+    yield "\ufeff".encode() + csv_line([own.name for own in fields(JournalEntry)], csv.QUOTE_ALL)
+    yield from (csv_line(asdict(entry).values(), csv.QUOTE_ALL) for entry in entries)
 
 
 def _ids(person: Person) -> set[int]:

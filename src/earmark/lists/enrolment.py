@@ -9,7 +9,7 @@ from pathlib import Path
 
 from earmark.errors import InputError, PhotoError
 from earmark.folders import LabelledPhoto
-from earmark.lists.table import Row, at, heading_key, read_table
+from earmark.lists.table import MissingHeadings, Row, at, heading_key, read_table
 from earmark.photos import describe
 from earmark.subjects import (
     MAX_DETAIL_LENGTH,
@@ -51,7 +51,12 @@ class EnrolmentList:
 
 def read_enrolment_list(path: Path, subject_column: str = "subject") -> EnrolmentList:
     rows = read_table(path, (subject_column, "photo"))
-    header = next(rows).cells
+    try:
+        header = next(rows).cells
+    except MissingHeadings as error:
+        raise MissingHeadings(
+            f"{error}. --subject-column names another heading for the subject"
+        ) from None
     columns = _Columns(path, header, subject_column)
     photos: list[LabelledPhoto | PhotoError] = []
     rows_of: dict[str, list[Row]] = {}
@@ -65,7 +70,7 @@ def read_enrolment_list(path: Path, subject_column: str = "subject") -> Enrolmen
             subject = subjects.setdefault(name_key(subject), subject)
             if columns.describe_people:
                 rows_of.setdefault(subject, []).append(row)
-            photos.append(LabelledPhoto(subject, _locate(path.parent, columns.cell(row, "photo"))))
+            photos.append(LabelledPhoto(subject, locate(path.parent, columns.cell(row, "photo"))))
         except InputError as error:
             photos.append(PhotoError(*_placed(error, at(path, row.line))))
             bad += 1
@@ -176,7 +181,7 @@ def _day_first(dates: Iterable[str]) -> bool | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def _locate(folder: Path, photo: str) -> Path:
+def locate(folder: Path, photo: str) -> Path:
     """Lists travel between systems, which differ in slashes and in how they spell accents."""
     if not photo:
         raise InputError("the row has no photo")

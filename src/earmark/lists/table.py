@@ -21,6 +21,10 @@ _FILE_NAME = re.compile(r"\.(?:jpe?g|png|hei[cf]|webp|avif|jxl|tiff?|bmp|gif)\b"
 _AS_TEXT = re.compile(r'="(.*)"')  # how exports keep a spreadsheet from dropping leading zeros
 
 
+class MissingHeadings(InputError):
+    pass
+
+
 class Row(NamedTuple):
     line: int  # where it starts
     cells: list[str]
@@ -48,9 +52,8 @@ def read_table(path: Path, required: Collection[str]) -> Iterator[Row]:
     except UnicodeDecodeError as error:
         # Unicode only: a guess at a code page would enrol people under the wrong names.
         raise InputError(f'{path}: not Unicode text. Save the list as "CSV UTF-8"') from error
-    raise InputError(
-        f"{path}: the list needs a row with the headings {' and '.join(required)}. "
-        "--subject-column names another heading for the subject"
+    raise MissingHeadings(
+        f"{path}: the list needs a row with the headings {' and '.join(required)}"
     )
 
 

@@ -19,7 +19,7 @@ def quota(root: Path = Path("/")) -> float:
     top, limits = root / "sys/fs/cgroup", [math.inf]
     with suppress(OSError):
         own = (root / "proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
-        groups = [[top / group / "cpu.max"] for group in (own, *Path(own).parents)]
+        groups = [[top / group / "cpu.max"] for group in (Path(own), *Path(own).parents)]
         version_1 = [top / f"cpu/cpu.cfs_{name}_us" for name in ("quota", "period")]
         for files in (*groups, version_1):
             with suppress(OSError, ValueError):  # no such limit, or "max"

@@ -40,6 +40,7 @@ class Ear:
     grid: bytes = field(default=b"", repr=False)
     side: Side | None = None
     flaw: float = 0  # see `quality.flaw_of`
+    turn: float | None = None  # as a `Detection`'s
 
     @property
     def template(self) -> Template:
@@ -141,7 +142,7 @@ class Model:
         facts = crop.photo, crop.ear.box, crop.alone, crop.sharpness
         # With no grid, a person's two ears share one row of the index, as in release 0.2.
         side = crop.ear.side if grid else None
-        return Ear(*facts, vector, crop.jpeg, grid, side, crop.flaw)
+        return Ear(*facts, vector, crop.jpeg, grid, side, crop.flaw, crop.ear.turn)
 
     @contextmanager
     def _describer(self, *, lone: bool) -> Iterator[Describer]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from earmark.errors import PhotoError
 from earmark.evaluation.datasets import Dataset
-from earmark.evaluation.evaluate import describe
 from earmark.evaluation.searches import RememberingMatcher, Sample
+from earmark.evaluation.shots import describe
 from earmark.evaluation.splits import Protocol, by_subject
 from earmark.folders import LabelledPhoto
 from earmark.networks.describer import GRID

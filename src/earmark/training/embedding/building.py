@@ -1,12 +1,16 @@
 """The network that a recipe names."""
 
+import sys
+from pathlib import Path
+from pkgutil import resolve_name
+
 import torch
 from torch import nn
 
 from earmark.errors import InputError
 from earmark.networks import CFDCNet, EARNet
 from earmark.networks.embedder import Embedder, timm_backbone
-from earmark.training.recipes.classification import Recipe
+from earmark.training.recipes.classification import Recipe, is_own
 
 
 def build_embedder(recipe: Recipe, *, download: bool = True) -> Embedder:
@@ -47,4 +51,14 @@ def _backbone(recipe: Recipe, pretrained: bool) -> nn.Module:
             z=recipe.z,
             size=size,
         )
+    if is_own(recipe.backbone):
+        return _own_backbone(recipe.backbone)
     return timm_backbone(recipe.backbone, size, pretrained=pretrained)
+
+
+def _own_backbone(name: str) -> nn.Module:
+    sys.path.append(str(Path.cwd()))  # as `python` would find it, but last
+    backbone = resolve_name(name)()
+    if not isinstance(backbone, nn.Module):
+        raise TypeError("it is not a PyTorch module")
+    return backbone

@@ -14,7 +14,7 @@ from earmark.training.export.graphs import export
 from earmark.training.loop import distributed
 from earmark.training.loop.run_folder import RunFolder
 from earmark.training.plan import Plan, Trained
-from earmark.training.recipes.classification import Recipe
+from earmark.training.recipes.classification import Recipe, is_own
 
 _TOLERANCE = 1e-3  # on each element of a unit template; storing one as int8 moves it as far
 
@@ -36,5 +36,9 @@ def train_classifier(
     shape = recipe.height, recipe.width, recipe.dimensions
     bundle = Bundle(graph, *shape, calibration, "", {}, [], [], weights)
     base = {"earnet": None, "cfdcnet": IMAGENET_WEIGHTS}.get(recipe.backbone, recipe.backbone)
-    facts = [base_weights(base if recipe.pretrained else None, plan.start), f"**Choice:** {choice}"]
+    if is_own(base) and not plan.start:
+        origin = f"**Base weights:** whatever `{base}` loads."
+    else:
+        origin = base_weights(base if recipe.pretrained else None, plan.start)
+    facts = [origin, f"**Choice:** {choice}"]
     return Trained(bundle, recipe.backbone, facts)

@@ -6,6 +6,7 @@ from pathlib import Path
 import safetensors.torch
 from torch import nn
 
+from earmark.errors import InputError
 from earmark.networks import Embedder
 from earmark.networks.whitened import Whitened
 from earmark.recognition.bundle import Bundle
@@ -14,7 +15,7 @@ from earmark.training.export.graphs import stored_weights
 from earmark.training.heads import build_head
 from earmark.training.loop.run_folder import RunFolder
 from earmark.training.loop.trainer import section
-from earmark.training.recipes.classification import Recipe
+from earmark.training.recipes.classification import Recipe, is_own
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Classifier:
 def reload_classifier(bundle: Bundle, run: Path | None = None) -> Classifier:
     weights = stored_weights(bundle.weights, "embedder.")
     recipe = Recipe(**{field.name: bundle.config[field.name] for field in fields(Recipe)})
+    if is_own(recipe.backbone):
+        raise InputError(
+            f"the backbone {recipe.backbone} is code, which a model's file may not run"
+        )
     embedder, head = build_embedder(recipe, download=False), None
     embedding: Embedder | Whitened = embedder
     if "projection" in weights:

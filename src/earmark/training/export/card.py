@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import timm
 
 from earmark.evaluation.datasets import Dataset
-from earmark.evaluation.evaluate import Evaluation
+from earmark.evaluation.results import Evaluation
 from earmark.evaluation.splits import by_subject
 from earmark.folders import LabelledPhoto
 from earmark.networks.resnet import BASE_WEIGHTS

@@ -48,7 +48,7 @@ def export(
 def stored_weights(weights: bytes, prefix: str = "") -> dict[str, Tensor]:
     """A bundle's tensors whose names start with `prefix`, without it."""
     if not weights:
-        raise InputError("a model from release 0.2 holds no training weights; use a later one")
+        raise InputError("a model that is imported, or from release 0.2, holds no training weights")
     stored = safetensors.torch.load(weights).items()
     return {name.removeprefix(prefix): value for name, value in stored if name.startswith(prefix)}
 

@@ -42,3 +42,8 @@ class Recipe(Splitting):
             re.compile(self.frozen)
         except re.error as error:
             raise InputError(f"frozen must be a regular expression ({error})") from error
+
+
+def is_own(backbone: object) -> bool:
+    """Whether it is module:Class. That runs code, so only a user may name it, never a bundle."""
+    return bool(re.fullmatch(r"[\w.]+:[\w.]+", str(backbone)))
