@@ -144,6 +144,15 @@ def gallery(empty, drawn_templates, monkeypatch):
 
 
 @pytest.fixture
+def door(empty, monkeypatch):
+    """Ada and Bao, who have clips, enrolled from two photos each."""
+    for person, name in enumerate(NAMES[:2]):
+        empty.enroll(name, [ear_photo(person, photo) for photo in range(2)], force=True)
+    monkeypatch.setenv("EARMARK_GALLERY", empty.location)
+    return empty
+
+
+@pytest.fixture
 def client(gallery, tmp_path):
     """An admin's client of the running service."""
     with serving(tmp_path / "service.log") as client:

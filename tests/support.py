@@ -1,5 +1,6 @@
 """What several test files share, other than fixtures."""
 
+import io
 import json
 import os
 import re
@@ -124,6 +125,16 @@ def portrait(person, photo=0):
     return _rendered(f"close/{person}/{photo}.jpg")
 
 
-def _rendered(name):
-    with zipfile.ZipFile(ROOT / "tests/data/rendered.zip") as archive:
+def jpeg(frame):
+    frame.save(file := io.BytesIO(), "JPEG", quality=90)
+    return file.getvalue()
+
+
+def turning(person, side="right"):
+    """Eight frames of a turn, at 320×240: of person 0 or 1, or of either side of person 8."""
+    return [_rendered(f"{person}/{side}/{frame}.jpg", "clips") for frame in range(8)]
+
+
+def _rendered(name, kind="rendered"):
+    with zipfile.ZipFile(ROOT / f"tests/data/{kind}.zip") as archive:
         return Image.open(archive.open(name)).convert("RGB")

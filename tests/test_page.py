@@ -5,6 +5,7 @@ Set EARMARK_SCREENSHOTS to a folder to see it.
 
 import mimetypes
 import os
+import re
 import shutil
 import zipfile
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from servers import funded_key
 from starlette.testclient import TestClient
-from support import copies, database, eventually, portrait, program, sql
+from support import copies, database, eventually, jpeg, portrait, program, sql, turning
 
 from earmark import check_proof
 from earmark.service.app import create_app
@@ -237,6 +238,67 @@ SLOW_CAMERA = """() => {
         };
     });
 }"""
+
+
+# A camera whose picture moves on by one frame each time that the page takes one.
+STAGED_CAMERA = """() => {
+    const canvas = Object.assign(document.createElement("canvas"), { width: 320, height: 240 });
+    let frames = [], taken = 0;
+    const pen = canvas.getContext("2d");
+    setInterval(() => pen.drawImage(frames[taken % frames.length] ?? canvas, 0, 0), 40);
+    const toBlob = HTMLCanvasElement.prototype.toBlob;
+    HTMLCanvasElement.prototype.toBlob = function (...given) {
+        taken += 1;
+        toBlob.apply(this, given);
+    };
+    navigator.mediaDevices.getUserMedia = async () => canvas.captureStream();
+    window.stage = async (files) => {
+        const blobs = files.map((file) => new Blob([Uint8Array.from(file)]));
+        frames = await Promise.all(blobs.map((blob) => createImageBitmap(blob)));
+    };
+}"""
+
+
+def stage(page, frames):
+    page.evaluate("files => stage(files)", [list(jpeg(frame)) for frame in frames])
+
+
+def test_guided_enrolment_and_the_kiosk(client, gallery, tmp_path):
+    right, left = turning(8), turning(8, "left")
+    with browsing(client, tmp_path, right[0], viewport={"width": 1120, "height": 720}) as page:
+        page.evaluate(STAGED_CAMERA)
+        stage(page, right[:1])
+        sign_in(page)
+        press(page, "Enrol", "link")
+        press(page, "Take them for me")
+        sees(page, "1 of 3 of the right ear")
+        stage(page, right)
+        sees(page, "The right ear is done", "guide")
+        stage(page, left)
+        sees(page, "That is enough photos")
+        agree_and_enrol(page, NAME)
+        sees(page, "With 6 new photos")
+        assert [photo.side for photo in gallery.show(NAME).photos] == ["right"] * 3 + ["left"] * 3
+
+        stage(page, right[:1])
+        press(page, "Kiosk", "link")
+        sees(page, "Turn your head")
+        stage(page, right)
+        sees(page, NAME, "kiosk")
+        stage(page, [Image.new("RGB", (320, 240), "grey")])
+        sees(page, "Show your ear")
+        expect(page.locator("#kiosk")).not_to_contain_text(NAME)
+        page.evaluate("document.querySelector('video').srcObject.getTracks()[0].onended()")
+        sees(page, "The camera is off")
+        gallery.erase("bao")
+        stage(page, turning(1))  # it starts again by itself
+        expect(page.locator("#boxes rect")).to_have_count(1)
+        expect(page.locator("#kiosk")).to_contain_text(re.compile("Checking|Not recognised"))
+        sees(page, "Not recognised")
+        page.route("**/v1/watch/*", lambda route: route.abort())
+        sees(page, "Out of service")
+        press(page, "Recognise", "link")
+        expect(page.locator("video")).to_have_js_property("srcObject", None)
 
 
 def test_an_override_is_for_one_photo(client, gallery, people, tmp_path):

@@ -39,6 +39,7 @@ from earmark.recognition.comparison import Comparison, compare
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.model import Model
 from earmark.recognition.people import Candidate
+from earmark.video.results import Visit
 
 __version__ = "0.3.0"
 
@@ -76,6 +77,7 @@ __all__ = [
     "Upgrade",
     "UpgradeError",
     "Verification",
+    "Visit",
     "check_proof",
     "compare",
 ]

@@ -26,6 +26,7 @@ _COMMANDS = {
     "enroll": "enrolment.enroll",
     "identify": "recognition.identify",
     "verify": "recognition.verify",
+    "watch": "video.watch",
     "compare": "recognition.compare",
     "detect": "recognition.detect",
     "list": "records.list_subjects",

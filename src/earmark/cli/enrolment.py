@@ -24,10 +24,13 @@ from earmark.folders import check_level, passed_over, photos_in, read_people_fol
 from earmark.gallery.gallery import Gallery
 from earmark.gallery.people.admission import Refusal
 from earmark.gallery.results import Enrolment, Fields
+from earmark.gallery.watching import with_frames
 from earmark.lists import EnrolmentList, ListedPerson, read_enrolment_list
+from earmark.photos import PhotoSource
 from earmark.subjects import clean_consent, clean_display_name, clean_name, name_key, parse_details
+from earmark.video.files import clip_path
 
-Pair = tuple[str, Path | str]
+Pair = tuple[str, PhotoSource]
 Entry = Pair | PhotoError
 Outcome = Enrolment | PhotoError
 
@@ -39,7 +42,9 @@ def enroll(
     subject: Annotated[
         str | None, typer.Argument(help="A name or number to enrol them as.")
     ] = None,
-    photos: Annotated[list[str] | None, typer.Argument(help="Photos of their ear.")] = None,
+    photos: Annotated[
+        list[str] | None, typer.Argument(help="Photos or clips of their ear.")
+    ] = None,
     source: Annotated[
         Path | None,
         typer.Option(
@@ -92,6 +97,7 @@ def enroll(
     added: Counter[str] = Counter()
     repeats = 0
     with Terminal(as_json).command() as terminal, Gallery.open(folder, create=True) as gallery:
+        entries = list(_with_frames(entries, gallery))
         outcomes = _in_writes(write, entries)
         for _, outcome in zip(terminal.track(entries, "Enrolling"), outcomes, strict=True):
             if isinstance(outcome, PhotoError):
@@ -132,6 +138,17 @@ def _fields(own: ListedPerson | None, shared: ListedPerson) -> Fields:
     expires = shared.expires if own.expires is None else own.expires  # "" is never
     details = shared.details | own.details
     return Fields(own.name or shared.name, own.consent or shared.consent, expires, details)
+
+
+def _with_frames(entries: Sequence[Entry], gallery: Gallery) -> Iterator[Entry]:
+    for entry in entries:
+        if isinstance(entry, PhotoError) or not clip_path(entry[1]):
+            yield entry
+            continue
+        try:
+            yield from ((entry[0], frame) for frame in with_frames([entry[1]], gallery.model))
+        except PhotoError as error:
+            yield error
 
 
 def _in_writes(

@@ -2,13 +2,13 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import date
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -44,6 +44,7 @@ from earmark.gallery.results import (
     Verification,
 )
 from earmark.gallery.trust.home import Location
+from earmark.gallery.watching import Watcher, with_frames
 from earmark.gallery.webhooks import Webhooks
 from earmark.ledger.checkpoint import Checkpoint
 from earmark.photos import PhotoSource, as_photos
@@ -54,6 +55,10 @@ from earmark.recognition.model import Ear, Model
 from earmark.recognition.people import People
 from earmark.recognition.templates import Template, checked_templates
 from earmark.subjects import clean_consent, clean_name
+from earmark.video.results import Visit
+
+if TYPE_CHECKING:
+    from earmark.video.sources import VideoSource
 
 advice = logging.getLogger("earmark.advice")
 _PHOTOS_A_SEARCH = 32
@@ -199,7 +204,7 @@ class Gallery:
         allow: str | Collection[str] = (),
         force: bool = False,
     ) -> list[Enrolment]:
-        """Add one person's photos: all of them or, if one is bad, none.
+        """Add one person's photos: all of them or, if one is bad, none. A clip gives a few.
 
         `consent` says how the person agreed. It is logged with each photo, and erased with it.
         `allow` names the refusals to override, and `force` overrides them all.
@@ -210,7 +215,8 @@ class Gallery:
             raise InputError(f"enrolling {subject} needs at least one photo")
 
         def with_model(model: Model) -> list[Enrolment | PhotoError]:
-            offers = [Offer(subject, ear, fields) for ear in model.ears(sources, cropped=cropped)]
+            ears = model.ears(with_frames(sources, model), cropped=cropped)
+            offers = [Offer(subject, ear, fields) for ear in ears]
             return self._enroll(offers, consent, waived, model, all_or_none=True)
 
         return [own for own in self._pinned.using(with_model) if isinstance(own, Enrolment)]
@@ -326,6 +332,30 @@ class Gallery:
         return self._read(
             self._pinned.checking(model, lambda view: action(recognition.Enrolled(view)))
         )
+
+    def watch(
+        self,
+        source: "VideoSource",
+        *,
+        liveness: bool = True,
+        fps: float | None = None,
+        false_match_rate: float | None = None,
+        key: str | None = None,
+    ) -> Generator[Visit, None, None]:
+        """Each visit in a file, a folder, a camera, a stream or an iterable of frames, once."""
+        watcher = self.watcher(liveness=liveness, false_match_rate=false_match_rate, key=key)
+        return watcher.watch(source, fps)
+
+    def watcher(
+        self,
+        *,
+        liveness: bool = True,
+        false_match_rate: float | None = None,
+        key: str | None = None,
+    ) -> Watcher:
+        """The same, for frames that are handed in one by one."""
+        announce, rate = partial(self._announce, action="watch", key=key), _chosen(false_match_rate)
+        return Watcher(self._read, self._pinned, announce, rate, liveness=liveness)
 
     # Records
 

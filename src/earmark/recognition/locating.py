@@ -52,11 +52,14 @@ class Locator:
     def __init__(self, part: LocatorPart, *, wide: bool = False) -> None:
         self._part, self._graph = part, Graph(part.graph, part.weights, wide=wide)
 
-    def __call__(self, source: ScaledPhoto) -> list[Detection]:
-        """Best first. Smaller ears are sought only while no larger one is sure."""
+    def __call__(self, source: ScaledPhoto, looks: int = len(_LOOKS)) -> list[Detection]:
+        """Best first. Smaller ears are sought only while no larger one is sure.
+
+        Fewer `looks` are quicker, and miss the smallest.
+        """
         found: list[_Guess] = []
         longest = max(source.photo.size)
-        for look in _LOOKS:
+        for look in _LOOKS[:looks]:
             for proposal in self._proposals(source, look):
                 if not any(_overlap(proposal, ear) and ear.score > _SURE_SCORE for ear in found):
                     found.append(self._look_closely(source, proposal))

@@ -49,11 +49,17 @@ class _Setting(NamedTuple):
 
 
 class Person:
-    """With `easy`, the ear is bare, near profile and well lit, as a careful enrolment has it."""
+    """With `easy`, the ear is bare, near profile and well lit, as a careful enrolment has it.
 
-    def __init__(self, seed: int, number: int, framing: Framing, *, easy: bool = False) -> None:
+    `scale` is the pictures' size, as a share of the framing's.
+    """
+
+    def __init__(
+        self, seed: int, number: int, framing: Framing, *, easy: bool = False, scale: float = 1
+    ) -> None:
         self._head, self._key, self._easy = Head(seed, number), [seed, number], easy
-        self._size, self._length, self._distances = _FRAMINGS[framing]
+        (width, height), length, self._distances = _FRAMINGS[framing]
+        self._size, self._length = (round(scale * width), round(scale * height)), scale * length
         self._appearance = Appearance.draw(np.random.default_rng([*self._key, 4]))
 
     def photo(self, number: int, side: Side) -> Picture:

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 import earmark
 from earmark.recognition.cores import cores
-from earmark.service import admin, journal, recognition, records
+from earmark.service import admin, journal, recognition, records, video
 from earmark.service.failures import Refused, failure
 from earmark.service.sites import SameSite
 from earmark.service.state import Service
@@ -63,7 +63,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(SameSite, hosts=service.options.hosts, origins=service.options.origins)
-    for router in (recognition.router, records.router, journal.router, admin.router):
+    for router in (recognition.router, video.router, records.router, journal.router, admin.router):
         app.include_router(router, dependencies=[Depends(_DescribedKey(scheme_name="key"))])
     for suffix, media_type in _TYPES.items():
         mimetypes.add_type(media_type, suffix)

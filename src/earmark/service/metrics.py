@@ -29,7 +29,12 @@ class Metrics:
         self._decisions = Counter(
             "earmark_decisions", "Decisions", ["action", "outcome"], registry=registry
         )
-        for action in ("identify", "verify", "compare"):  # so that a rate sees the first one
+        for action in (
+            "identify",
+            "verify",
+            "compare",
+            "watch",
+        ):  # so that a rate sees the first one
             for outcome in _OUTCOMES:
                 self._decisions.labels(action, outcome)
         self._refusals = Counter("earmark_refusals", "Refusals", ["reason"], registry=registry)

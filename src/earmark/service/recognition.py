@@ -114,7 +114,8 @@ def quality(
         refusal: earmark.PhotoError | None = ear
     else:
         refusal = flaw(ear, ())
-        reply |= {"box": ear.box, "side": ear.side, "crop": b64encode(ear.crop()) if crop else None}
+        reply |= {"box": ear.box, "side": ear.side, "turn": ear.turn}
+        reply["crop"] = b64encode(ear.crop()) if crop else None
     if refusal is None:
         return reply | {"usable": True}
     if not isinstance(refusal, earmark.RefusedError | earmark.NoEarError):

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from earmark.gallery.results import Damage, JournalEntry
 from earmark.recognition.people import Candidate
+from earmark.video.results import State
 
 Box = Annotated[list[int], Field(min_length=4, max_length=4, description="x, y, width, height")]
 Side = Literal["left", "right"] | None
@@ -70,7 +71,27 @@ class Quality(BaseModel):
     advice: str | None = None
     box: Box | None = None
     side: Side = None
+    turn: float | None = None
     crop: str | None = None
+
+
+class InView(BaseModel):
+    box: Box
+    side: Side
+    state: State
+    subject: str | None
+
+
+class Visit(BaseModel):
+    start: float
+    end: float
+    subject: str | None
+    live: bool | None
+
+
+class Watched(BaseModel):
+    ears: list[InView]
+    visits: list[Visit]
 
 
 class Enrolled(BaseModel):

@@ -10,6 +10,7 @@ from earmark.gallery.api_keys import Caller, Role, key_hash
 from earmark.gallery.gallery import Gallery
 from earmark.service.limits import RateLimit, Uploads
 from earmark.service.metrics import Metrics
+from earmark.service.streams import Streams
 from earmark.service.watch import Watch
 
 
@@ -28,6 +29,7 @@ class Service:
         self.watch = Watch(gallery, auditor, options.audit_seconds)
         self.metrics = Metrics(self.watch)
         self.rates = RateLimit()
+        self.streams = Streams(gallery)
         self.uploads = Uploads()
         self.stored_keys = gallery.api_keys.by_hash()  # as last read
         self.given_keys: dict[str, Caller] = {}

@@ -9,10 +9,17 @@ const RESTING = $("#advice").textContent;
 let stream = null;
 let facing = "environment";
 let stops = 0;
+let failed = false;
+let observer = null;
 
 // "started" and "emptied" (the ear has left) fire when the picture may come to show somebody else.
+// "stopped" fires when it ends, or cannot start.
 export const scene = new EventTarget();
 export const isOn = () => stream !== null && video.videoWidth > 0;
+export const hasFailed = () => failed;
+
+// `observe(file)` takes the frames in place of `judge`. It gives {advice, box, hurry}.
+export const observeWith = (observe) => (observer = observe);
 
 const scale = () => Math.min(1, LONGEST_SIDE / Math.max(video.videoWidth, video.videoHeight));
 
@@ -30,14 +37,17 @@ const release = (opened) => opened?.getTracks().forEach((track) => track.stop())
 
 export function stop(advice = RESTING) {
   stops += 1;
+  failed = advice !== RESTING;
+  if (stream || failed) scene.dispatchEvent(new Event("stopped"));
   release(stream);
   stream = video.srcObject = null;
   reflect(advice);
 }
 
-async function start() {
+export async function start(way = facing) {
   stop();
-  if (!navigator.mediaDevices) return reflect("The camera needs HTTPS or localhost.");
+  facing = way;
+  if (!navigator.mediaDevices) return stop("The camera needs HTTPS or localhost.");
   scene.dispatchEvent(new Event("started"));
   const own = stops;
   try {
@@ -62,10 +72,14 @@ async function start() {
 async function follow(own) {
   let hadEar = false;
   while (stream === own) {
+    let pause = 250;
     try {
       if (!document.hidden) {
-        const { advice, box } = await judge(await capture());
+        const file = await capture();
         if (stream !== own) return;
+        const { advice, box, hurry } = await (observer ?? judge)(file);
+        if (stream !== own) return;
+        if (hurry) pause = 60;
         reflect(
           advice,
           box?.map((pixels) => pixels / scale()),
@@ -76,7 +90,7 @@ async function follow(own) {
     } catch (error) {
       if (stream === own) reflect(error.message);
     }
-    await new Promise((wake) => setTimeout(wake, 250));
+    await new Promise((wake) => setTimeout(wake, pause));
   }
 }
 
@@ -88,7 +102,7 @@ function reflect(advice, box) {
   const text = advice ?? "The ear is clear.";
   if ($("#advice").textContent !== text) $("#advice").textContent = text; // or it is read out again
   const overlay = $("#boxes");
-  for (const part of [overlay, $("#advice")]) part.classList.toggle("good", !advice);
+  for (const part of [overlay, $("#advice")]) part.classList.toggle("good", advice === null);
   overlay.setAttribute("viewBox", `0 0 ${video.videoWidth || 1} ${video.videoHeight || 1}`);
   overlay.replaceChildren();
   if (!box) return;
@@ -98,8 +112,5 @@ function reflect(advice, box) {
 }
 
 $("#camera-toggle").onclick = () => (stream ? stop() : start());
-$("#camera-switch").onclick = () => {
-  facing = facing === "user" ? "environment" : "user";
-  start();
-};
+$("#camera-switch").onclick = () => start(facing === "user" ? "environment" : "user");
 addEventListener("pagehide", () => stop());

@@ -3,6 +3,7 @@
 import { call, judge, lookUp, subjectPath } from "./api.js";
 import * as camera from "./camera.js";
 import * as consent from "./consent.js";
+import * as guide from "./guide.js";
 import {
   $,
   ask,
@@ -21,10 +22,11 @@ const MOST_PHOTOS = 16;
 const UPLOAD_SECONDS = 150;
 const view = $("#enrol");
 const form = $("fieldset", view);
-let shots = new Set(); // of {file, item, allowed}; each person gets a new set
+let shots = new Set(); // of {file, side, turn, item, allowed}; each person gets a new set
 let taken = 0;
 
 function clear() {
+  guide.stop();
   view.reset();
   shots = new Set();
   taken = 0;
@@ -38,14 +40,17 @@ function discard(shot) {
 }
 
 async function add(file, own) {
-  if (own.size >= MOST_PHOTOS) throw new Error(`Enrol up to ${MOST_PHOTOS} photos at a time.`);
-  const { advice, side, crop } = await judge(file, true);
-  if (!crop) throw new Error(advice);
-  if (own !== shots) return;
+  const quality = await judge(file, true);
+  if (!quality.crop) throw new Error(quality.advice);
+  if (own === shots) keep(file, quality).item.scrollIntoView({ block: "nearest" });
+}
+
+function keep(file, { advice, side, turn, crop }) {
+  if (shots.size >= MOST_PHOTOS) throw new Error(`Enrol up to ${MOST_PHOTOS} photos at a time.`);
   const picture = element("img", { src: `data:image/jpeg;base64,${crop}`, alt: "" });
   const verdict = hint(advice ?? `Good${side ? `: ${side} ear` : ""}`);
   verdict.classList.toggle("warn", !!advice);
-  const shot = { file, allowed: [] };
+  const shot = { file, side, turn, allowed: [] };
   const remove = () => (discard(shot), $("#capture").focus());
   const removal = button("Remove", remove, {
     className: "quiet",
@@ -54,8 +59,12 @@ async function add(file, own) {
   shot.item = element("li", {}, picture, element("div", {}, file.name, verdict), removal);
   shots.add(shot);
   $("#shots").append(shot.item);
-  shot.item.scrollIntoView({ block: "nearest" });
+  return shot;
 }
+
+const nextName = () => `Camera photo ${++taken}`;
+
+export const usesCamera = true;
 
 export function receive(files) {
   if (form.disabled)
@@ -158,8 +167,13 @@ async function save(own) {
 }
 
 $("#capture").onclick = async () => {
-  if (camera.isOn()) receive([await camera.capture(`Camera photo ${++taken}`)]);
+  if (camera.isOn()) receive([await camera.capture(nextName())]);
   else show(view, notice("warn", "The camera is off", "Start it, or choose photos."));
+};
+$("#guide").onclick = () => {
+  if (guide.isRunning()) return guide.stop();
+  guide.start(shots, (file, quality) => keep(new File([file], nextName()), quality));
+  $("#viewer").scrollIntoView({ block: "nearest" });
 };
 $("#clear").onclick = () => (clear(), $("#name").focus());
 
@@ -167,6 +181,7 @@ view.onsubmit = async (event) => {
   event.preventDefault();
   const own = shots;
   const focused = document.activeElement;
+  guide.stop();
   form.disabled = true; // what is on the screen is what gets stored
   await attempt(view, form, () => own === shots && save(own), "Enrolling…");
   form.disabled = false;

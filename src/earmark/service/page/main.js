@@ -5,26 +5,30 @@ import * as camera from "./camera.js";
 import * as consent from "./consent.js";
 import * as enrol from "./enrol.js";
 import * as integrity from "./integrity.js";
+import * as kiosk from "./kiosk.js";
 import * as people from "./people.js";
 import * as recognise from "./recognise.js";
 import { $, attempt, notice, problem, show } from "./ui.js";
 
 const KEY_CHECK_SECONDS = 10;
-const VIEWS = new Map(Object.entries({ recognise, enrol, people, integrity }));
+const VIEWS = new Map(Object.entries({ recognise, kiosk, enrol, people, integrity }));
 const form = $("#sign-in");
 let role = null;
 let current = null;
 
 function route() {
   const wanted = location.hash.slice(1);
-  const name = role && (role === "admin" && VIEWS.has(wanted) ? wanted : "recognise");
+  const allowed = role === "admin" ? VIEWS.has(wanted) : wanted === "kiosk";
+  const name = role && (allowed ? wanted : "recognise");
   current?.leave();
   current = VIEWS.get(name);
   document.body.dataset.role = role ?? "";
   form.hidden = !!role;
   $("nav").hidden = $("#sign-out").hidden = !role;
-  $("#desk").hidden = !current?.receive;
-  if (!current?.receive) camera.stop();
+  $("#desk").hidden = !current?.usesCamera;
+  $("#choose").hidden = !current?.receive;
+  $("#desk").dataset.screen = name;
+  if (!current?.usesCamera) camera.stop();
   for (const view of document.querySelectorAll("[data-view]")) view.hidden = view.id !== name;
   for (const link of document.querySelectorAll("nav a")) {
     link.hidden = "admin" in link.dataset && role !== "admin";

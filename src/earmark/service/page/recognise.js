@@ -31,6 +31,8 @@ async function decide(file, claim) {
   }
 }
 
+export const usesCamera = true;
+
 export function receive(files) {
   if (view.ariaBusy !== "true") leave();
   const [own, claim] = [decisions, $("#claim").value.trim()];
