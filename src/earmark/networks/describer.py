@@ -10,7 +10,7 @@ from earmark.networks.resnet import Trunk, convolution
 
 SIZE = (128, 192)  # width and height
 GRID = (24, 16)  # rows and columns
-DIMENSIONS, DESCRIPTOR = 256, 64
+DIMENSIONS, DESCRIPTOR, FINE = 256, 64, 128
 STORED_DESCRIPTOR = 40  # with its weight, a grid then takes 15,744 bytes
 MODES = 128
 SUMMARY = DIMENSIONS + DESCRIPTOR * GRID[0] * GRID[1] // 16
@@ -31,7 +31,7 @@ class DescriberNetwork(nn.Module):
     def __init__(self, *, pretrained: bool = True, download: bool = True) -> None:
         super().__init__()
         self.trunk = Trunk(1, blocks=2, pretrained=pretrained, download=download)
-        self.fine, self.coarse = convolution(128, 96, 1), convolution(256, 96, 1)
+        self.fine, self.coarse = convolution(FINE, 96, 1), convolution(256, 96, 1)
         self.descriptors = nn.Sequential(
             nn.Conv2d(96, DESCRIPTOR, 3, padding=1, bias=False),
             nn.BatchNorm2d(DESCRIPTOR, affine=False),
@@ -70,8 +70,8 @@ class DescriberGraph(nn.Module):
         self.network = network
         self.register_buffer("vector_centre", torch.zeros(SUMMARY))
         self.register_buffer("vector_projection", torch.eye(SUMMARY, DIMENSIONS))
-        self.register_buffer("cell_centres", torch.zeros(DESCRIPTOR, *GRID))
-        self.register_buffer("cell_projection", torch.eye(DESCRIPTOR, STORED_DESCRIPTOR))
+        self.register_buffer("cell_centres", torch.zeros(DESCRIPTOR + FINE, *GRID))
+        self.register_buffer("cell_projection", torch.eye(DESCRIPTOR + FINE, STORED_DESCRIPTOR))
         self.register_buffer(
             "grid_modes", torch.zeros(MODES, GRID[0] * GRID[1] * STORED_DESCRIPTOR)
         )
@@ -80,20 +80,25 @@ class DescriberGraph(nn.Module):
         features: Features = self.network(pixels[:, None].float() / 255)
         vectors = (summary(features) - self.vector_centre) @ self.vector_projection
         weights = cell_weights(features.shown, features.clarity)
-        cells = self.weighted_cells(features.descriptors, weights)
+        cells = self.weighted_cells(local_maps(features), weights)
         # Cells see much of the ear, so they repeat each other. Damping that leaves what is local.
         common = F.linear(cells.flatten(1), self.grid_modes) @ self.grid_modes
         descriptors = F.normalize(cells - common.view_as(cells), dim=3)
         return F.normalize(vectors), torch.cat([descriptors, weights], 3)
 
-    def weighted_cells(self, descriptors: Tensor, weights: Tensor) -> Tensor:
-        centred = (descriptors - self.cell_centres).permute(0, 2, 3, 1)
+    def weighted_cells(self, maps: Tensor, weights: Tensor) -> Tensor:
+        centred = (maps - self.cell_centres).permute(0, 2, 3, 1)
         return F.normalize(centred @ self.cell_projection, dim=3) * weights
 
 
 def cell_weights(shown: Tensor, clarity: Tensor) -> Tensor:
     """With channels last."""
     return (shown.sigmoid() * clarity.sigmoid()).permute(0, 2, 3, 1)
+
+
+def local_maps(features: Features) -> Tensor:
+    """What the grid is projected from. The trunk's map keeps detail that the descriptors drop."""
+    return torch.cat([features.descriptors, features.fine.float()], 1)
 
 
 def summary(features: Features) -> Tensor:

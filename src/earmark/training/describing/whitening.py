@@ -4,12 +4,14 @@ import torch
 from torch import Tensor
 
 from earmark.networks.describer import (
+    DESCRIPTOR,
     DIMENSIONS,
     MODES,
     STORED_DESCRIPTOR,
     DescriberGraph,
     Features,
     cell_weights,
+    local_maps,
     summary,
 )
 from earmark.progress import Progress
@@ -19,9 +21,10 @@ from earmark.training.describing.task import Describing
 from earmark.training.discriminant import discriminant
 from earmark.training.loop.trainer import mixed_precision
 
-_MOST_PAIRS, _PAIRS_AT_ONCE = 1600, 16
+_MOST_PAIRS, _PAIRS_AT_ONCE = 1280, 16
 _VECTOR_SHRINKAGE, _CELL_SHRINKAGE = 4.0, 1.0
 _VECTOR_EVENNESS = 0.15
+_FINE_SPREAD = 2.0  # given to the trunk's map, beside descriptors with a spread of 1
 _ODD = Oddities(cut_out=0.08, marred=0.25)
 _GRIDS_A_MODE = 8  # fewer would make a mode of one person
 
@@ -36,7 +39,7 @@ def whiten(task: Describing, device: torch.device, progress: Progress) -> Descri
         with mixed_precision(device):
             features: Features = task.describer(images)
         summaries.append(summary(features))
-        maps.append(features.descriptors.half())
+        maps.append(local_maps(features).half())
         weights.append(cell_weights(features.shown, features.clarity))
 
     pairs = min(_MOST_PAIRS, 4 * len(task.rendered.pixels))
@@ -49,11 +52,13 @@ def whiten(task: Describing, device: torch.device, progress: Progress) -> Descri
             describe(real_pairs(task.real, _PAIRS_AT_ONCE, task.made_up, device, _ODD)[0])
 
     graph.cell_centres = torch.stack([own.float().mean(0) for own in maps]).mean(0)
-    twins = []
-    for descriptors, places, seen in points:
-        sampled = sample(descriptors - graph.cell_centres, places[:, None])[:, :, 0].mT
+    twins, scales = [], torch.ones_like(graph.cell_centres[:, 0, 0])
+    scales[DESCRIPTOR:] = _FINE_SPREAD / (maps[0][:, DESCRIPTOR:].float().std() + 1e-6)
+    for own, places, seen in points:
+        sampled = sample(own - graph.cell_centres, places[:, None])[:, :, 0].mT * scales
         twins.append(torch.stack([sampled[::2][seen], sampled[1::2][seen]], 1).flatten(0, 1))
-    graph.cell_projection = _of_pairs(torch.cat(twins), STORED_DESCRIPTOR, _CELL_SHRINKAGE)
+    projection = _of_pairs(torch.cat(twins), STORED_DESCRIPTOR, _CELL_SHRINKAGE)
+    graph.cell_projection = scales[:, None] * projection
     graph.grid_modes = _modes(torch.cat(list(map(graph.weighted_cells, maps, weights))).flatten(1))
     graph.vector_centre = (rows := torch.cat(summaries)).mean(0)
     graph.vector_projection = _of_pairs(
