@@ -36,12 +36,14 @@ def vector_calibration(samples: Sequence[Sample]) -> Calibration:
 
 
 def score_calibration(matcher: Matcher, samples: Sequence[Sample]) -> Calibration:
-    """Of a matcher's scores, with one photo of each person enrolled, and with half of them."""
+    """Of a matcher's scores: between people's first photos, and with half their photos enrolled.
+
+    First photos tend to share a pose, as those at one door do, and strangers then score highest.
+    """
     seen = sorted((own for own in samples if own.template), key=lambda own: own.subject)
     people = [list(own) for _, own in groupby(seen, lambda own: own.subject)]
-    probes = [sample for own in people for sample in own[1::2]]
 
-    def strangers(enrolled: list[Sample]) -> Floats:
+    def strangers(enrolled: list[Sample], probes: list[Sample]) -> Floats:
         gallery, names = gallery_of(enrolled), {own.subject for own in enrolled}
         claims = (
             matcher.verify_each([template], names - {subject}, gallery, VERIFY_RATE)
@@ -50,5 +52,6 @@ def score_calibration(matcher: Matcher, samples: Sequence[Sample]) -> Calibratio
         )
         return np.array([[own.candidates[0].score for own in row.values()] for row in claims])
 
-    halves = [sample for own in people for sample in own[::2]]
-    return Calibration.fit(strangers([own[0] for own in people]), strangers(halves))
+    firsts = [own[0] for own in people]
+    even, odd = ([sample for own in people for sample in own[start::2]] for start in (0, 1))
+    return Calibration.fit(strangers(firsts, firsts), strangers(even, odd))
