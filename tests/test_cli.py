@@ -5,7 +5,6 @@ import sys
 
 import pytest
 import typer.main
-from PIL import Image
 from support import ROOT, copies, database, records, run, sql
 
 from earmark.cli import build_app
@@ -34,7 +33,7 @@ def test_identify_prints_one_object_a_photo_and_exits_with_the_highest_status(ga
         == ["photo", "subject", "box", "candidates", "false_match_rate", "side"]
     )
     assert (member["photo"], member["subject"], unknown["subject"]) == (ada, "ada", None)
-    assert member["box"] == [0, 0, *Image.open(ada).size]
+    assert member["box"] == records(run("detect", ada, "--json"))[0]["ears"][0]["box"]
     assert list(member["candidates"][0]) == ["subject", "score"]
     assert failure == {"photo": "./absent.jpg", "error": "No such file or directory"}
 
@@ -112,10 +111,10 @@ def test_users_text_stays_text(visitors):
     assert "\\x1b]0;title" in run("identify", "\x1b]0;title").stderr
 
 
-def test_the_demo_draws_ears_and_leaves_nothing_behind(home):
+def test_the_demo_names_rendered_people_and_leaves_nothing_behind(home):
     finished = run("demo")
     assert finished.returncode == 0
-    assert "Synthetic" in finished.stdout and "repaired it" in finished.stdout
+    assert "rendered" in finished.stdout and "repaired it" in finished.stdout
     assert re.findall(r"^  (right|wrong|missed) ", finished.stdout, re.M) == ["right"] * 8
     assert not home.exists()
 

@@ -12,7 +12,7 @@ def poor(reason):
     ear = ear_photo(20, 0)
     if reason == "small":
         return ear.resize((14, 20))
-    return ear.filter(ImageFilter.GaussianBlur(ear.height / 20))
+    return ear.filter(ImageFilter.GaussianBlur(ear.height / 32))
 
 
 @pytest.mark.parametrize("reason", ["small", "blurred", "duplicate"])

@@ -13,7 +13,7 @@ from earmark.networks.describer import DescriberNetwork
 from earmark.networks.locator import LocatorNetwork
 from earmark.progress import SILENT
 from earmark.rendering.examples import aligned_views, scenes
-from earmark.training.describing.pairs import RenderedEars, rendered_pairs
+from earmark.training.describing.pairs import Oddities, RenderedEars, rendered_pairs
 from earmark.training.describing.task import Describing
 from earmark.training.locating.run import train_locator
 from earmark.training.locating.scenes import Scenes, views_of
@@ -51,7 +51,7 @@ def test_stored_arrays_are_the_rendered_ones(ears):
 
 def test_points_stay_on_the_ear_in_augmented_views(ears):
     torch.manual_seed(0)
-    views = rendered_pairs(ears, torch.arange(3).repeat(4), CPU)
+    views = rendered_pairs(ears, torch.arange(3).repeat(4), CPU, Oddities())
     under = torch.nn.functional.grid_sample(views.shown, views.points[:, None], align_corners=False)
     assert under[:, 0, 0][views.visible > 0.5].mean() > 0.8
     assert 0.25 < views.shown.mean() < 0.7

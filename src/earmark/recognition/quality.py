@@ -6,9 +6,8 @@ from PIL import Image
 
 from earmark.recognition.detections import Detection
 
-# On validation people, Rank-1 falls from 95% to about 80% at either limit, and steeply below it.
 SHORTEST_EAR = 24  # pixels
-LEAST_SHARPNESS = 0.3
+LEAST_SHARPNESS = 0.34  # below it, most of London's ears no longer match their own sharp photo
 
 LEAST_SHOWN = 0.35  # of an ear, to be described at all
 DARKEST = 30  # a photo's mean level
@@ -38,6 +37,7 @@ def sharpness(ear: Image.Image) -> float:
     Even the fine ones are a twentieth of the ear's length, well above sensor noise.
     """
     fine = ear.convert("F").resize((32, 48), Image.Resampling.BILINEAR)
+    fine = fine.crop((4, 4, 28, 44))  # the edge of a tight photo is sharp, however blurred the ear
     return _ridges(fine) / (_ridges(fine.reduce(2)) + 0.1)
 
 
