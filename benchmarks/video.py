@@ -99,20 +99,20 @@ def prints(gallery: Gallery, people: list[Person]) -> None:
 
 
 def speed(gallery: Gallery, people: list[Person], minutes: int) -> None:
-    """A minute of 720p, in which a member or a stranger is in view for 4 seconds of every 6."""
+    """30 seconds of 720p, repeated. A member or a stranger is in view for 4 seconds of every 6."""
     nobody = [np.full((72, 128, 3), 128, np.uint8)] * 60
-    visitors = people[:5] + people[-5:]
+    visitors = people[:2] + people[-3:]
     frames = (chain(clips.filmed(own.poses + own.poses[::-1], 120), nobody) for own in visitors)
-    file = clips.write(gallery.home / "minute.mp4", chain(*frames), 30, (1280, 720))
+    file = clips.write(gallery.home / "door.mp4", chain(*frames), 30, (1280, 720))
 
     watcher, start, megabytes = gallery.watcher(), time.process_time(), []
-    for minute in range(minutes):
+    for repeat in range(2 * minutes):
         for now, photo in in_file(file):
-            watcher.see(photo, 60 * minute + now)
+            watcher.see(photo, 30 * repeat + now)
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         megabytes.append(round(pages * os.sysconf("SC_PAGE_SIZE") / 1e6))
     rate = 1800 * minutes / (time.process_time() - start)
-    print(f"  720p: {rate:.0f} frames a CPU-second; MB after each minute: {megabytes}")
+    print(f"  720p: {rate:.0f} frames a CPU-second; MB after each 30 s: {megabytes}")
 
 
 def main() -> None:

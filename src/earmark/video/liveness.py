@@ -28,12 +28,15 @@ _PEAK = 3  # how far a frequency may stand above its neighbours before it is tak
 # Chosen on rendered people and on London's.
 _LEAST_SLIDE, _LEAST_SHAPED_SLIDE, _LEAST_CHANGE, _ABOVE_NOISE = 0.0045, 0.0011, 0.01, 1.7
 _WIDE_TURN, _WIDE_SLIDE, _WIDE_CHANGE = 15, 0.009, 0.1
+_MOST_RIPPLE, _MOST_TORN, _TORN_A_DEGREE = 0.5, 0.06, 0.006
 
 
 class Parallax(NamedTuple):
     slide: float  # the typical flow that no bend explains, in half lengths of the ear
     shape: float  # its correlation with the average ear's depth
     change: float  # what no flow explains, from 0 to 1: a turn also uncovers and shades
+    ripple: float  # the share of that flow's power that waves along one line explain
+    torn: float  # the share of the ear that matches nothing in the other view
 
     def shows_depth(self, turn: float, noise: float) -> bool:
         """`turn` is the degrees between the views, and `noise` the slide of two adjacent ones.
@@ -43,6 +46,8 @@ class Parallax(NamedTuple):
         """
         if self.slide < max(_LEAST_SLIDE, _ABOVE_NOISE * noise) or self.change < _LEAST_CHANGE:
             return False
+        if self.ripple > _MOST_RIPPLE or self.torn > _MOST_TORN + _TORN_A_DEGREE * turn:
+            return False  # a wavy sheet, or something that moves before a print
         wide = turn >= _WIDE_TURN and self.slide >= _WIDE_SLIDE and self.change >= _WIDE_CHANGE
         return wide or self.shape * self.slide >= _LEAST_SHAPED_SLIDE
 
@@ -78,7 +83,12 @@ def parallax(first: Grey, second: Grey) -> Parallax:
     trust = trust * np.sqrt(inliers)[:, None, None]
     flat, deep = (_fit(own, flow, trust)[1].sum() for own in (terms, np.c_[terms, depth]))
     shape = np.sqrt(max(flat - deep, 0) / (flat + 1e-9))
-    return Parallax(float(slide / _HALF_LENGTH), float(shape), 1 - float(np.median(agreement)))
+    slide, change = slide / _HALF_LENGTH, 1 - np.median(agreement)
+    # The slowest part, so it is left out where the slide is too small to matter.
+    waves = _waves() if slide >= _LEAST_SLIDE else []
+    waved = min((_fit(np.c_[terms, own], flow, trust)[1].sum() for own in waves), default=flat)
+    ripple, torn = 1 - waved / (flat + 1e-9), np.mean(agreement < 0.4)
+    return Parallax(*map(float, (slide, shape, change, ripple, torn)))
 
 
 def _flow(first: Grey, second: Grey) -> tuple[Floats, Floats, Floats]:
@@ -131,6 +141,16 @@ def _layout() -> tuple[NDArray[np.bool_], Floats, Floats]:
     picture = np.fromfile(Path(__file__).with_name("relief.png"), np.uint8)
     relief = np.asarray(cv2.imdecode(picture, cv2.IMREAD_GRAYSCALE), np.float32) / 64
     return on_ear, np.dstack(terms), _blurred(_in_cells(relief), 1.2)[on_ear]  # as flow blurs it
+
+
+@cache
+def _waves() -> list[Floats]:
+    """Paper bends about straight lines. For each direction, a basis of any profile along it."""
+    on_ear, terms, _ = _layout()
+    v, u = terms[on_ear][:, 1:3].T
+    lines = (u * np.cos(angle) + v * np.sin(angle) for angle in np.arange(12) * np.pi / 12)
+    spans = (np.interp(line, (line.min(), line.max()), (-1, 1)) for line in lines)
+    return [np.polynomial.chebyshev.chebvander(span, 8)[:, _DEGREE + 1 :] for span in spans]
 
 
 def _warped(view: Grey, flow: Floats) -> Grey:

@@ -16,7 +16,8 @@ from earmark.video.liveness import VIEW_SIZE, Grey, texture
 
 _MOST_CLEAR_FLAW, _FULL_SHARPNESS = 0.25, 0.55
 # The share of strangers who may pass for the same ear, by the degrees between the two views.
-_TURNS, _LIKENESS_RATES = (5, 25), (0.03, 0.5)
+# It is loose, as it only tells visits apart, and a comparison's rate assumes the worst camera.
+_TURNS, _LIKENESS_RATES = (5, 20), (0.2, 0.8)
 
 
 @dataclass(frozen=True, eq=False)
