@@ -65,6 +65,12 @@ def test_a_print_is_named_only_without_liveness(door):
     assert outcomes(door, [ADA[3]], liveness=False) == [("ada", None)]
 
 
+def test_a_large_frame_is_described_where_its_ear_is(door):
+    large = Image.new("RGB", (1920, 1080), "grey")  # which is first decoded at half its size
+    large.paste(ADA[3].resize((640, 480)), (1200, 550))
+    assert outcomes(door, [jpeg(large)], liveness=False) == [("ada", None)]
+
+
 def test_a_real_ear_does_not_vouch_for_a_print(door, monkeypatch):
     frames = STRANGER[::2] + [ADA[3]] * 5
     assert outcomes(door, frames) == [(None, True), (None, False)]

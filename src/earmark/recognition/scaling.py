@@ -15,13 +15,13 @@ class ScaledPhoto:
     """`photo` is the finest decode so far."""
 
     def __init__(self, source: PhotoSource, shortest_side: int = _FIRST_SIDE) -> None:
-        self._source, self.photo = source, load_photo(source, shortest_side=shortest_side)
+        self.source, self.photo = source, load_photo(source, shortest_side=shortest_side)
 
     def at(self, scale: float) -> Photo:
         """With at least this share of the full size, or at the full size."""
         photo, enough = self.photo, ceil(min(self.photo.size) * scale)
         if photo.image.size != photo.size and min(photo.image.size) < enough:
-            self.photo = load_photo(self._source, shortest_side=enough)
+            self.photo = load_photo(self.source, shortest_side=enough)
         return self.photo
 
     def refuse_blank(self) -> None:

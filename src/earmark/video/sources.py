@@ -81,7 +81,9 @@ def in_file(file: Path, fps: float | None = None) -> Frames:
 def _recording(capture: cv2.VideoCapture, name: str, fps: float | None) -> Frames:
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
     stated_rate, stated_count = map(capture.get, (cv2.CAP_PROP_FPS, cv2.CAP_PROP_FRAME_COUNT))
-    step = 1 / (fps or (stated_rate if 0 < stated_rate <= 240 else FRAMES_A_SECOND))
+    if not 0 < stated_rate <= 240:  # as in a browser's recording, whose count is then a guess
+        stated_rate, stated_count = FRAMES_A_SECOND, 0
+    step = 1 / (fps or stated_rate)
     count, now, pace = 0, -step, _Pace()
     try:
         while capture.grab():

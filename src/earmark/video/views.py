@@ -49,10 +49,11 @@ def view_of(model: Model, frame: ScaledPhoto, found: Detection, now: float) -> V
     """None if the ear is too hidden, small or blurred to go by."""
     if not found.usable or max(found.box[2:]) < SHORTEST_EAR:
         return None
-    ear = model.ear_at(frame.photo.image, found)
+    ear = model.ear_at(frame.source, found)
     if not isinstance(ear, Ear) or ear.sharpness < LEAST_SHARPNESS:
         return None
-    return View(now, ear, align(frame.photo, np.array(found.frame), VIEW_SIZE))
+    photo = frame.at(VIEW_SIZE[1] / max(found.box[2:]))
+    return View(now, ear, align(photo, np.array(found.frame), VIEW_SIZE))
 
 
 def is_among(view: View, others: Sequence[View], matcher: Matcher) -> bool:
