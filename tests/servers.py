@@ -220,14 +220,14 @@ class Postgres:
 
 
 @contextmanager
-def start_pgbouncer(server):
+def start_pgbouncer(server, pool=2):
     """In transaction mode. It wipes each session after a transaction, so none can be relied on."""
     port, folder = free_port(), server._folder
     (folder / "users").write_text('"tester" ""\n')
     (folder / "pgbouncer.ini").write_text(
         f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\n"
         f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = trust\n"
-        f"auth_file = {folder}/users\npool_mode = transaction\ndefault_pool_size = 2\n"
+        f"auth_file = {folder}/users\npool_mode = transaction\ndefault_pool_size = {pool}\n"
         "server_round_robin = 1\nserver_reset_query_always = 1\n"
     )
 
