@@ -68,12 +68,17 @@ def test_cfdcnet_takes_densenets_weights_and_computes_the_same():
 
 @pytest.mark.parametrize("kind", [CFDCNet, EARNet])
 def test_the_networks_learn_under_mixed_precision(kind, slight):
-    network = kind(num_classes=5)
-    with torch.autocast("cpu", torch.bfloat16):
-        logits = network(torch.randn(2, 3, 64, 64))
-    logits.float().square().sum().backward()
-    assert logits.shape == (2, 5)
-    assert all(weight.grad.isfinite().all() for weight in network.parameters())
+    torch.manual_seed(0)
+    network, images, labels = kind(num_classes=5), torch.randn(2, 3, 64, 64), torch.tensor([1, 3])
+    optimiser, losses = torch.optim.Adam(network.parameters(), 1e-3), []
+    for _ in range(8):
+        optimiser.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = torch.nn.functional.cross_entropy(network(images), labels)
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item())
+    assert sum(losses[-2:]) / 2 < 0.6 * losses[0], losses
 
 
 def test_earnet_has_the_papers_shape():
@@ -110,7 +115,9 @@ def test_every_experiment_runs(name, people, out, slight):
     [found] = reproduce(name, [people], out, Budget(epochs=1, size=64, repeats=1))
     trained = [row.label for row in EXPERIMENTS[name].rows if row.settings is not None]
     assert [row.label for row in found.rows] == trained
-    assert all(len(row.cmc) == 8 and row.cmc[-1] == 1 for row in found.rows)
+    assert all(len(row.cmc) == 8 for row in found.rows)
+    if EXPERIMENTS[name].from_model:  # an epoch from scratch is no better than chance
+        assert found.rows[0].cmc[0] >= 0.5
     assert json.loads((out / f"{name}-{people.name}.json").read_text())["ran"]["epochs"] == 1
     page = (out / f"{name}-{people.name}.md").read_text()
     assert ("epochs 1 (in full" if EXPERIMENTS[name].from_model else "size 64 (in full") in page

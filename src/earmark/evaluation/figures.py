@@ -45,6 +45,7 @@ def figure(evaluations: Named, plots: Plots) -> Figure:
 def _draw_cmc(axes: Axes, evaluation: Evaluation, label: str) -> None:
     axes.plot(range(1, len(evaluation.cmc) + 1), evaluation.cmc, label=label)
     axes.set(xlabel="Rank", ylabel="Probes identified")
+    axes.set_ylim(top=1.005, auto=None)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
