@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -29,7 +30,7 @@ from earmark.ledger.node import Node
 
 OUTAGE_SECONDS = 15
 MOST_GROWTH = 1.05
-PATIENCE = 300  # seconds
+SLOWEST_REPLY, PATIENCE = 30, 300  # seconds
 
 
 class Chain:
@@ -121,7 +122,10 @@ def main(scratch: Path, seconds: int = 600) -> bool:
         stack.callback(stopping.set)
         jobs = [pool.submit(job, stopping) for job in traffic.jobs()]
         time.sleep(seconds / 10)
-        upgrade = [EARMARK, "upgrade", "--model", "open"]
+        # With a card of its own, so that the upgrade cannot turn out to have nothing to do.
+        other = replace(earmark.Model.load("open").bundle, card="The soak's.").pack()
+        (scratch / "other.earmark").write_bytes(other)
+        upgrade = [EARMARK, "upgrade", "--model", scratch / "other.earmark"]
         subprocess.run(upgrade, env=os.environ | settings[1], check=True)
         tell("upgraded")
         time.sleep(seconds / 5)
@@ -165,11 +169,13 @@ def main(scratch: Path, seconds: int = 600) -> bool:
         *(f"{old:.0f} MB, then {new:.0f}" for old, new in zip(before, after, strict=True)),
         sep="\n",
     )
+    print(f"the slowest reply took {traffic.slowest:.1f} s")
     checks = {
         "no lost write, wrong name or unexpected reply": not traffic.faults,
         "both cameras named somebody": all(
             traffic.counts[f"visits named by camera {own}"] for own in (0, 1)
         ),
+        f"no reply took over {SLOWEST_REPLY} s": traffic.slowest < SLOWEST_REPLY,
         "flat memory": all(new < MOST_GROWTH * old for old, new in zip(before, after, strict=True)),
         "clean audits that the chain agrees with": all(
             own and own.chain == "agrees" for own in audits

@@ -42,6 +42,7 @@ class Traffic:
         self._servers, self._serials = servers, itertools.count()
         self.counts: Counter[str] = Counter()
         self.faults: list[str] = []
+        self.slowest = 0.0  # seconds
         self._records: dict[int, Record | None] = dict.fromkeys([*RESIDENTS, *CHANGING])
         self._retired: dict[str, float] = {}  # when each subject's end was acknowledged
         for person in self._records:
@@ -148,7 +149,8 @@ class Traffic:
         return subject is not None
 
     def _ask(self, server: httpx.Client, method: str, path: str, **body: Any) -> httpx.Response:
-        reply = server.request(method, path, **body)
+        reply = server.request(method, path, timeout=300, **body)
+        self.slowest = max(self.slowest, reply.elapsed.total_seconds())
         if reply.status_code == 503:
             self.counts[f"replies of {reply.json()['code']}"] += 1
         if reply.status_code not in (200, 422) and reply.json()["code"] != "gallery_unavailable":

@@ -17,7 +17,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import rule, run_state_machine_as_test
 from machine import GalleryMachine
-from servers import funded_key, serving, start_pgbouncer, start_postgres
+from servers import funded_key, provider, serving, start_pgbouncer, start_postgres
 from support import ROOT, eventually, random_templates, run, sql, upload
 
 from earmark import Enrolment, Gallery, GalleryError, IntegrityError
@@ -302,6 +302,32 @@ def test_a_server_that_stops_answering_is_given_up_on(first, server, monkeypatch
 
     eventually(answers)
     assert first.audit() and not first.repairs()
+
+
+def test_a_pooler_whose_server_has_died_is_given_up_on(server, name, weightless, monkeypatch):
+    monkeypatch.setattr("earmark.gallery.storage.connection.SILENCE_SECONDS", 0.3)
+    with (
+        ThreadPoolExecutor(1) as pool,
+        start_pgbouncer(server) as pooled,
+        Gallery.create(pooled(name), model=weightless) as gallery,
+    ):
+        server.control("stop", "-m", "immediate")
+        try:
+            assert isinstance(pool.submit(gallery.health).exception(20), GalleryError)
+        finally:
+            server.start()
+
+
+def test_a_chain_that_is_down_is_not_asked_before_every_write(first, anvil, monkeypatch):
+    asked, down = [], []
+    with provider(anvil.url, lambda method, _: asked.append(method) or (*down,)) as url:
+        monkeypatch.setattr("earmark.gallery.anchor.pusher.Pusher.ask", lambda pusher: None)
+        first.chain.deploy(url, key=funded_key(anvil))
+        down += [503, "down"]
+        asked.clear()
+        for subject in ("p0", "p1", "p2"):
+            first.erase(subject)
+        assert len(asked) == 1
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

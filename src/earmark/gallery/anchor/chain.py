@@ -29,7 +29,7 @@ class Chain(PerProcess):
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._pusher = Pusher(lambda hurry: self.anchoring().step(hurry=hurry))
-        self._next_check = 0.0
+        self._next_check, self._down = 0.0, False
         self._disputed: dict[str, Any] | None = None  # the settings under which a check failed
         self._head: Head | None = None  # as the last check found it
         self._dated: tuple[Head, float] | None = None
@@ -137,10 +137,10 @@ class Chain(PerProcess):
 
     def guard(self, *, now: bool = False) -> None:
         """Refuse a gallery that the chain contradicts. A chain that is down stops nothing."""
-        if time.monotonic() < self._next_check and not now:
+        if not self._due(now):
             return  # without waiting behind a write that is asking a silent node
         with self._turn:
-            if time.monotonic() < self._next_check and not now:
+            if not self._due(now):
                 return
             pause = CHECK_SECONDS
             if settings := self._settings():
@@ -160,7 +160,10 @@ class Chain(PerProcess):
                     self._disputed = None
                     if mined != local:
                         self._pusher.ask()
-            self._next_check = time.monotonic() + pause
+            self._next_check, self._down = time.monotonic() + pause, pause != CHECK_SECONDS
+
+    def _due(self, now: bool) -> bool:
+        return time.monotonic() >= self._next_check or (now and not self._down)
 
     def written(self) -> None:
         if self.in_use:

@@ -1,5 +1,6 @@
 """A PostgreSQL connection that gives up on a server that has stopped answering."""
 
+import re
 import time
 from collections.abc import Generator
 from typing import Any, Self
@@ -10,6 +11,8 @@ from psycopg.conninfo import conninfo_to_dict
 SILENCE_SECONDS = 2
 # Unless the address says otherwise. Keepalives notice a host that has vanished or failed over.
 _DEFAULTS = {"connect_timeout": 3, "keepalives_idle": 5, "keepalives_interval": 2}
+# How PostgreSQL and PgBouncer say that they are full. A failure to connect has no SQLSTATE.
+_FULL = re.compile("too many|connection slots|no more connections")
 
 
 class Unanswered(psycopg.OperationalError):
@@ -61,5 +64,7 @@ class Connection(psycopg.Connection[Any]):
                 second.execute("SELECT 1")
         except Unanswered:
             raise
-        except psycopg.Error:  # a refusal, such as for too many connections, is an answer
-            pass
+        except psycopg.Error as error:
+            # A pooler whose server is down refuses newcomers, but keeps others waiting for minutes.
+            if not _FULL.search(str(error)):
+                raise Unanswered("the server does not answer") from None
