@@ -13,7 +13,19 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from servers import certificate, funded_key, serving, start_nginx, start_postgres
 from starlette.testclient import TestClient
-from support import EARMARK, ROOT, eventually, example, free_port, program, run, shell, sql, upload
+from support import (
+    EARMARK,
+    ROOT,
+    eventually,
+    example,
+    free_port,
+    program,
+    run,
+    shell,
+    sql,
+    turning,
+    upload,
+)
 
 from earmark import Gallery, InputError, IntegrityError
 from earmark.gallery import backups
@@ -136,6 +148,17 @@ def test_the_units_are_sound_and_the_backup_unit_runs(small, tmp_path):
     command = shlex.split(line.replace("/var/backups/earmark", str(tmp_path)))
     assert run(*command[1:], input="a passphrase").returncode == 0
     assert len([*tmp_path.glob("*.earmark")]) == 1 and small.last_backup
+
+
+def test_the_watch_unit_takes_its_camera_from_the_environment(door, tmp_path, monkeypatch):
+    (frames := tmp_path / "frames").mkdir()
+    for number, frame in enumerate(turning(0)):
+        frame.save(frames / f"{number}.png")
+    door.journal.keep(1)
+    monkeypatch.setenv("EARMARK_SOURCE", str(frames))
+    line = re.search("ExecStart=(.*)", (UNITS / "earmark-watch@.service").read_text())[1]
+    assert "ada" not in run(*line.split()[1:]).stderr
+    assert [entry.subject for entry in door.journal()] == ["ada"]
 
 
 def test_old_backups_go_only_once_a_new_one_is_verified(
