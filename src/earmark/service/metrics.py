@@ -29,12 +29,8 @@ class Metrics:
         self._decisions = Counter(
             "earmark_decisions", "Decisions", ["action", "outcome"], registry=registry
         )
-        for action in (
-            "identify",
-            "verify",
-            "compare",
-            "watch",
-        ):  # so that a rate sees the first one
+        # From zero, so that a rate sees the first decision of each kind.
+        for action in ("identify", "verify", "compare", "watch"):
             for outcome in _OUTCOMES:
                 self._decisions.labels(action, outcome)
         self._refusals = Counter("earmark_refusals", "Refusals", ["reason"], registry=registry)
