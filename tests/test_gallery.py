@@ -12,6 +12,7 @@ from support import files_below, random_templates, reopened
 import earmark
 from earmark import Gallery, GalleryError, InputError, PhotoError, UnknownSubjectError
 from earmark.gallery.trust.files import read_record, write_record
+from earmark.recognition.bundle import SHIPPED
 
 
 def test_members_are_named_and_strangers_are_not(gallery, visitors):
@@ -19,7 +20,7 @@ def test_members_are_named_and_strangers_are_not(gallery, visitors):
         result = gallery.identify(photo)
         assert result.subject == (None if name == "stranger" else name)
         assert bool(result) == (name != "stranger")
-        assert gallery.identify(photo, cropped=True).box == (0, 0, *Image.open(photo).size)
+        assert gallery.identify(photo, cropped=True).subject == result.subject
         scores = [candidate.score for candidate in result.candidates]
         assert scores == sorted(scores, reverse=True)
         assert len({candidate.subject for candidate in result.candidates}) == 5
@@ -168,7 +169,8 @@ def test_keys_never_go_where_an_attacker_reaches(tmp_path, home):
 
 
 def test_a_gallery_outlives_the_bundled_model(gallery, visitors, monkeypatch, tmp_path):
-    monkeypatch.setattr("earmark.recognition.model.BUNDLED_MODEL", tmp_path / "gone")
+    for name in SHIPPED:
+        monkeypatch.setitem(SHIPPED, name, tmp_path / "gone")
     assert Gallery.open(gallery.location, create=True).identify(visitors["ada"]).subject == "ada"
 
 
