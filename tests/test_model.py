@@ -15,7 +15,7 @@ from earmark import Model, ModelError, compare
 
 
 def test_one_unit_row_per_photo_whatever_the_batch(model):
-    photos = [ear_photo(person % 3, person) for person in range(19)]
+    photos = [ear_photo(person, person % 3) for person in range(19)]
     templates = model.embed(photos)
     assert (templates.shape, templates.dtype) == ((19, 256), np.float32)
     np.testing.assert_allclose(np.linalg.norm(templates, axis=1), 1, atol=1e-5)
