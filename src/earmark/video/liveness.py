@@ -28,7 +28,7 @@ _PEAK = 3  # how far a frequency may stand above its neighbours before it is tak
 # Chosen on rendered people and on London's.
 _LEAST_SLIDE, _LEAST_SHAPED_SLIDE, _LEAST_CHANGE, _ABOVE_NOISE = 0.0045, 0.0011, 0.01, 1.7
 _WIDE_TURN, _WIDE_SLIDE, _WIDE_CHANGE = 15, 0.009, 0.1
-_MOST_RIPPLE, _MOST_TORN, _TORN_A_DEGREE = 0.5, 0.06, 0.006
+_MOST_RIPPLE, _MOST_TORN = 0.5, 0.02
 
 
 class Parallax(NamedTuple):
@@ -46,8 +46,9 @@ class Parallax(NamedTuple):
         """
         if self.slide < max(_LEAST_SLIDE, _ABOVE_NOISE * noise) or self.change < _LEAST_CHANGE:
             return False
-        if self.ripple > _MOST_RIPPLE or self.torn > _MOST_TORN + _TORN_A_DEGREE * turn:
-            return False  # a wavy sheet, or something that moves before a print
+        # A turn changes the whole ear a little. A finger before a print changes one part wholly.
+        if self.ripple > _MOST_RIPPLE or self.torn > _MOST_TORN + self.change:
+            return False
         wide = turn >= _WIDE_TURN and self.slide >= _WIDE_SLIDE and self.change >= _WIDE_CHANGE
         return wide or self.shape * self.slide >= _LEAST_SHAPED_SLIDE
 
