@@ -84,8 +84,9 @@ def under_flaws(
                 else:
                     as_strangers.append(decision.subject is not None)
         refused = np.mean([template is None for _, template in probes])
-        rates = refused, np.mean(as_members), np.mean(as_strangers), _false_pairs(matcher, probes)
-        results.append(FlawResult(name, name not in UNTRAINED, *map(float, rates)))
+        rates = np.array([refused, np.mean(as_members), np.mean(as_strangers)]).tolist()
+        rates.append(_false_pairs(matcher, probes))
+        results.append(FlawResult(name, name not in UNTRAINED, *rates))
     return results
 
 

@@ -58,7 +58,7 @@ class Strangers(NamedTuple):
 
     def stated_rate(self, scores: ArrayLike, chosen: float) -> NDArray[np.floating]:
         """The `rate`, but never far below the chosen one, where it is mere extrapolation."""
-        return np.maximum(self.rate(scores), min(chosen, VERIFY_RATE) / 10)
+        return self.rate(scores).clip(min(chosen, VERIFY_RATE) / 10)
 
     def translate(self, score: float, other: "Strangers") -> float:
         """The score that is as rare among the `other` strangers. Both are of one probe."""

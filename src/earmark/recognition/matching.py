@@ -213,7 +213,8 @@ class Matcher:
         assert self._grid
         shape, clear = (self._grid.rows, self._grid.columns), self._grid.clear_weight
         weights = np.array([cell_weights(grid, shape).mean() for grid in grids])
-        return (clear - weights).clip(0) / (clear or 1)
+        flaws: Floats = (clear - weights).clip(0) / (clear or 1)
+        return flaws
 
     def _unseen_flaw(self, probe: Probe) -> float:
         """With no grids, any enrolled photo might share the probe's flaw."""

@@ -93,9 +93,8 @@ class Hair:
             return spread * (shared + 0.4 * rng.standard_normal((len(roots), 3), np.float32))
 
         out = normals[roots]
-        heading = np.array([0, -np.cos(self.sweep), -np.sin(self.sweep)], np.float32) + scatter(
-            0.14
-        )
+        swept = np.array([0, -np.cos(self.sweep), -np.sin(self.sweep)], np.float32)
+        heading: Floats = swept + scatter(0.14)
         heading = unit(heading - out * (heading * out).sum(1, keepdims=True))
         bend, starts = scatter(0.08 + 0.2 * self.curl), vertices[roots] + scatter(0.2)
         lengths = self.length * rng.uniform(0.4, 1.1, (len(roots), 1)).astype(np.float32)
