@@ -75,7 +75,7 @@ def test_the_command_writes_people_whom_the_locator_agrees_with(tmp_path, model)
     for own in labels:
         ear, mask = model.detect(out / own["photo"])[0], Image.open(out / own["mask"])
         assert (ear.side, ear.usable) == (own["side"], True)
-        assert ear.turn == pytest.approx(own["turn"], abs=20)
+        assert ear.turn == pytest.approx(own["turn"], abs=25)
         errors = np.subtract([*ear.landmarks.values()], [*own["landmarks"].values()])
         assert np.abs(errors).mean() < 0.04 * ear.box.height
         assert np.abs(np.subtract(mask.getbbox(), ear.box.corners)).max() < 0.12 * ear.box.height

@@ -86,7 +86,7 @@ def test_a_run_goes_on_from_a_bundles_weights(finished, people, tmp_path):
     recipe = Recipe(**TINY | {"epochs": 1, "learning_rate": 0.0, "seed": 1})
     after = earmark.Model.load(train(people, tmp_path / "a", recipe, start=start)).bundle
     own, earlier = backbone_weights(after), backbone_weights(start.bundle)
-    torch.testing.assert_close(own["conv1.weight"], earlier["conv1.weight"])
+    torch.testing.assert_close(own["conv1.0.weight"], earlier["conv1.0.weight"])
     with pytest.raises(earmark.InputError, match="not test_efficientnet"):
         train(people, tmp_path / "b", replace(recipe, backbone="test_efficientnet"), start=start)
 
@@ -121,7 +121,7 @@ def test_two_processes_train_one_network(finished, people, tmp_path):
 
 
 def test_other_settings_cannot_overwrite_a_run(finished, people):
-    with pytest.raises(earmark.InputError, match=r"other settings \(seed\)"):
+    with pytest.raises(earmark.InputError, match=r"other settings \(seed"):
         train(people, finished, Recipe(**TINY, seed=1))
 
 

@@ -79,9 +79,12 @@ class Trainer:
         self.step = int(state["step"])
         self.network.load_state_dict(section(state, "network"))
         moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        weights = [weight for group in self.optimiser.param_groups for weight in group["params"]]
         for key, value in section(state, "optimiser").items():
             index, name = key.split("/")
-            moments[int(index)][name] = value
+            # The fused optimiser pairs numbers by their place in memory, so layouts must agree.
+            like = weights[int(index)] if value.ndim else value
+            moments[int(index)][name] = torch.empty_like(like).copy_(value)
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
 
 
