@@ -14,7 +14,7 @@ from earmark.recognition.crops import Crop, Finder, align_ear, crop_ear
 from earmark.recognition.detections import Detection
 from earmark.recognition.grids import pack_grid
 from earmark.recognition.locating import Locator
-from earmark.recognition.quality import MOST_FLAW, certainty
+from earmark.recognition.quality import MOST_FLAW, clearness
 from earmark.recognition.runtime import Graph
 
 
@@ -56,7 +56,7 @@ class Describer:
         [vector], *cells = self._graph.outputs(crop.pixels[None])
         if not self._bundle.grid:
             return vector, b""
-        cells[0][..., -1] *= certainty(crop.ear)
+        cells[0][..., -1] *= clearness(crop.ear, crop.pixels, crop.sharpness)
         return vector, pack_grid(cells[0])
 
 

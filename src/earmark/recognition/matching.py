@@ -16,7 +16,7 @@ Probe = Sequence[Template]  # photos of one person, which are fused
 
 SHORTLIST = RIVALS + 1
 _MOST_PHOTOS = 10  # of one person, that are matched: those with the nearest vectors
-_SHARED_FLAW = 0.6  # in Fisher's z: how alike two wholly flawed photos of strangers would be
+_SHARED_FLAW = 0.8  # in Fisher's z: how alike two wholly flawed photos of strangers would be
 _LINK_RATE = 0.02  # of strangers, whose photo may pass among a member's in one probe
 
 

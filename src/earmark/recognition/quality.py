@@ -13,22 +13,33 @@ LEAST_SHOWN = 0.35  # of an ear, to be described at all
 DARKEST = 30  # a photo's mean level
 MOST_FLAW = 0.6  # for a model with no grid
 _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
+# Set by how much more alike London's strangers become when both are blurred, or both glare.
+_FOCUS, _EXPOSURE_POWER = ((0.28, 0.35, 0.42), (0.65, 0.85, 1)), 0.3
 
 
-def certainty(ear: Detection) -> float:
-    """From 0 to 1. Whatever makes an ear look less like one lowers it, of any kind."""
-    return min(ear.score / _CLEAR_SCORE, 1)
+def clearness(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
+    """From 0 to 1: the flaws of a whole view, which a grid's own weights do not show."""
+    focus = float(np.interp(sharp, *_FOCUS))
+    return _certainty(ear) * focus * _exposure(view) ** _EXPOSURE_POWER
 
 
 def flaw_of(ear: Detection, view: NDArray[np.uint8]) -> float:
     """From 0 for a clear, bare and well exposed ear, to 1."""
+    return 1 - _certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * _exposure(view)
+
+
+def _certainty(ear: Detection) -> float:
+    """Whatever makes an ear look less like one lowers it, of any kind."""
+    return min(ear.score / _CLEAR_SCORE, 1)
+
+
+def _exposure(view: NDArray[np.uint8]) -> float:
     height, width = view.shape[:2]
     middle = view[height // 5 : -height // 5 : 2, width // 5 : -width // 5 : 2]
     grey = np.atleast_3d(middle).mean(2)
     clipped = float(np.mean((grey < 8) | (grey > 235)))
     flat = max(1 - float(grey.std()) / _CLEAR_CONTRAST, 0)
-    exposure = 1 - min(max(2 * clipped - 0.04, flat / 4), 0.5)
-    return 1 - certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * exposure
+    return 1 - min(max(2 * clipped - 0.04, flat / 4), 0.5)
 
 
 def sharpness(ear: Image.Image) -> float:
