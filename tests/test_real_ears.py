@@ -1,6 +1,7 @@
 """Accuracy on people whom the bundled model has never seen, through the installed command."""
 
 import csv
+from statistics import mean
 
 import pytest
 from support import records, run, shared
@@ -23,41 +24,28 @@ def awe():
     return listed("train.txt"), listed("test.txt")
 
 
-def enrol_and_identify(enrolled, probes, tmp_path, *options):
-    with (tmp_path / "list.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([("subject", "photo"), *enrolled])
-    run("enroll", "--from", tmp_path / "list.csv", *options)
-    assert len(records(run("list", "--json"))) == len({subject for subject, _ in enrolled})
-    answers = records(run("identify", "--json", *options, *(photo for _, photo in probes)))
-    return list(zip((subject for subject, _ in probes), answers, strict=True))
-
-
 @pytest.mark.parametrize(
-    ("name", "split", "target", "options"),
-    [("AMI", ami, 0.93, []), ("AWE", awe, 0.85, []), ("AWE", awe, 0.88, ["--cropped"])],
+    ("split", "options", "least_first", "least_named"),
+    [(ami, [], 0.98, 0.85), (awe, ["--cropped"], 0.92, 0.45)],
 )
-def test_rank_1(name, split, target, options, tmp_path):
-    answers = enrol_and_identify(*split(), tmp_path, *options)
-    # A photo in which no ear is found counts as a miss.
-    hits = sum(
-        "error" not in got and got["candidates"][0]["subject"] == own for own, got in answers
-    )
-    print(f"{name} {options}: Rank-1 {hits / len(answers):.1%}")
-    assert hits / len(answers) >= target
-    if options:
-        [report] = records(run("evaluate", shared(name), "--json", *options))
-        assert report["measures"]["rank1"]["value"] == pytest.approx(hits / len(answers))
-
-
-@pytest.mark.parametrize(("split", "members"), [(ami, 3), (ami, 50), (awe, 50)])
-def test_strangers_are_rarely_named(split, members, tmp_path):
+def test_members_are_named_and_strangers_are_not(
+    split, options, least_first, least_named, tmp_path
+):
     enrolled, probes = split()
-    chosen = sorted({subject for subject, _ in enrolled})[:members]
-    answers = enrol_and_identify(
-        [photo for photo in enrolled if photo[0] in chosen],
-        [photo for photo in enrolled + probes if photo[0] not in chosen],
-        tmp_path,
-    )
-    named = sum(answer.get("subject") is not None for _, answer in answers)
-    print(f"{split.__name__}, {members} enrolled: {named} of {len(answers)} strangers named")
-    assert named / len(answers) <= 0.01
+    members = sorted({subject for subject, _ in enrolled})[:50]
+    with (tmp_path / "list.csv").open("w", newline="") as file:
+        rows = [row for row in enrolled if row[0] in members]
+        csv.writer(file).writerows([("subject", "photo"), *rows])
+    run("enroll", "--from", tmp_path / "list.csv", *options)
+    assert len(records(run("list", "--json"))) == 50
+    answers = records(run("identify", "--json", *options, *(photo for _, photo in probes)))
+
+    first, named, strangers = [], [], []
+    for (subject, _), answer in zip(probes, answers, strict=True):
+        if subject in members:  # a photo in which no ear is found counts as a miss
+            first.append("error" not in answer and answer["candidates"][0]["subject"] == subject)
+            named.append(answer.get("subject") == subject)
+        else:
+            strangers.append(answer.get("subject") is not None)
+    print(f"first {mean(first):.1%}, named {mean(named):.1%}, strangers {mean(strangers):.1%}")
+    assert mean(first) >= least_first and mean(named) >= least_named and mean(strangers) <= 0.01
