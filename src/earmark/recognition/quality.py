@@ -19,8 +19,7 @@ _FOCUS, _EXPOSURE_POWER = ((0.28, 0.35, 0.42), (0.65, 0.85, 1)), 0.3
 
 def clearness(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
     """From 0 to 1: the flaws of a whole view, which a grid's own weights do not show."""
-    focus = float(np.interp(sharp, *_FOCUS))
-    return _certainty(ear) * focus * _exposure(view) ** _EXPOSURE_POWER
+    return float(_certainty(ear) * np.interp(sharp, *_FOCUS) * _exposure(view) ** _EXPOSURE_POWER)
 
 
 def flaw_of(ear: Detection, view: NDArray[np.uint8]) -> float:
