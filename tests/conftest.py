@@ -16,11 +16,6 @@ settings.load_profile("seeded")
 NAMES = ["ada", "bao", "chidi", "dana", "emre", "farah", "goran", "hana"]
 
 
-def pytest_collection_modifyitems(items):
-    """Tests that train go last, as the memory that they keep makes every later fork slow."""
-    items.sort(key=lambda item: hasattr(item.module, "torch"))
-
-
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test touches the user's own keys or gallery."""

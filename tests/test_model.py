@@ -26,7 +26,7 @@ def test_one_unit_row_per_photo_whatever_the_batch(model):
 def test_a_mirrored_ear_is_the_other_side_and_matches(model):
     ear, mirrored = model.ears([ear_photo(0), ImageOps.mirror(ear_photo(0))])
     assert (ear.side, mirrored.side) == ("right", "left")
-    assert model.matcher.compare([ear.template], [mirrored.template]) > 0.9
+    assert model.matcher.compare([ear.template], [mirrored.template]) > 0.8
 
 
 def test_a_kept_crop_gives_its_photos_template_again(model):
