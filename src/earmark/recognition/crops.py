@@ -40,7 +40,7 @@ class Crop:
 
     @cached_property
     def flaw(self) -> float:
-        return flaw_of(self.ear, self.pixels)
+        return flaw_of(self.ear, self.pixels, self.sharpness)
 
 
 def crop_ear(source: PhotoSource, height: int, width: int, find: Finder | None = None) -> Crop:

@@ -19,12 +19,16 @@ _FOCUS, _EXPOSURE_POWER = ((0.28, 0.35, 0.42), (0.65, 0.85, 1)), 0.3
 
 def clearness(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
     """From 0 to 1: the flaws of a whole view, which a grid's own weights do not show."""
-    return float(_certainty(ear) * np.interp(sharp, *_FOCUS) * _exposure(view) ** _EXPOSURE_POWER)
+    return float(_certainty(ear) * _focus(sharp) * _exposure(view) ** _EXPOSURE_POWER)
 
 
-def flaw_of(ear: Detection, view: NDArray[np.uint8]) -> float:
-    """From 0 for a clear, bare and well exposed ear, to 1."""
-    return 1 - _certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * _exposure(view)
+def flaw_of(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
+    """From 0 for a sharp, bare and well exposed ear, to 1."""
+    return 1 - _certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * _focus(sharp) * _exposure(view)
+
+
+def _focus(sharp: float) -> float:
+    return float(np.interp(sharp, *_FOCUS))
 
 
 def _certainty(ear: Detection) -> float:
