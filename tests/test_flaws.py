@@ -17,7 +17,7 @@ FAINT_FLAWS = ("glare", "white oval")  # which are not refused outright
 # The vector of this embedder is a thumbnail, so a shared flaw is all that it would see.
 THUMBNAIL = """
 <ir_version: 9, opset_import: ["" : 18]>
-thumbnail (uint8[n, 16, 12, 3] crops) => (float[n, 576] vectors) {
+thumbnail (uint8[n, 48, 32, 3] crops) => (float[n, 4608] vectors) {
     floats = Cast<to = 1>(crops)
     flat = Flatten(floats)
     axis = Constant<value_ints = [1]>()
@@ -31,7 +31,7 @@ thumbnail (uint8[n, 16, 12, 3] crops) => (float[n, 576] vectors) {
 @pytest.fixture(scope="module")
 def gridless(model):
     graph = onnx.parser.parse_model(THUMBNAIL).SerializeToString()
-    parts = {"height": 16, "width": 12, "dimensions": 576, "weights": b"", "grid": None}
+    parts = {"height": 48, "width": 32, "dimensions": 4608, "weights": b"", "grid": None}
     return Model(
         replace(model.bundle, embedder=graph, calibration=Calibration(0, 0.1), **parts).pack()
     )
@@ -75,7 +75,7 @@ def test_a_model_with_no_locator_still_checks_that_a_crop_is_an_ear(gridless):
     page = Image.new("RGB", (300, 400), "white")
     ImageDraw.Draw(page).text((20, 150), "Invoice", "black", font_size=70)
     noise = np.random.default_rng(0).integers(0, 256, (300, 200, 3), np.uint8)
-    assert crops_only.embed(ear_photo(0)).shape == (1, 576)
+    assert crops_only.embed(ear_photo(0)).shape == (1, 4608)
     for photo in (page, noise):
         with pytest.raises(NoEarError):
             crops_only.embed(photo, cropped=True)
