@@ -1,11 +1,11 @@
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE MODEL-TERMS.md ./
 COPY src src
 RUN python -m venv /opt/earmark \
     && /opt/earmark/bin/pip install --no-cache-dir ".[serve,postgres,chain,video]"
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY --from=build /opt/earmark /opt/earmark
 RUN useradd --uid 10001 --no-create-home --home-dir /var/lib/earmark earmark \
     && install -d -o earmark -g earmark -m 700 /var/lib/earmark /var/backups/earmark
