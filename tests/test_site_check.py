@@ -1,14 +1,17 @@
 """The verdict on a site's own photos: its arithmetic, its causes, and real galleries."""
 
+import numpy as np
 import pytest
 from PIL import Image, ImageOps
 from support import ear_photo, files_below, records, run
 
-from earmark import InputError, NoEarError
+from earmark import Box, Detection, InputError, NoEarError
 from earmark.evaluation import Lists, check_site, evaluate
 from earmark.evaluation.causes import Cause, Look, likely_cause, look_of
 from earmark.evaluation.intervals import wilson
 from earmark.evaluation.verdict import Finding, Verdict
+from earmark.recognition.model import Ear
+from earmark.recognition.quality import flaw_of
 
 
 def tries(named, people, photos=1):
@@ -44,6 +47,17 @@ def test_that_many_more_people_are_just_enough(named):
     needed = 20 + Finding.of(tries(named, 20), 0.93, at_most=False).more_people
     intervals = (wilson(named / 20, people) for people in (needed - 1, needed))
     assert [low <= 0.93 <= high for low, high in intervals] == [True, False]
+
+
+def test_a_blurred_ear_is_not_taken_for_a_covered_one():
+    bare = Detection(Box(0, 0, 100, 160), 1)
+    view = np.asarray(ear_photo(0).convert("L"))
+    sharp, blurred = (
+        Ear("", bare.box, True, sharpness, np.ones(1), b"", flaw=flaw_of(bare, view, sharpness))
+        for sharpness in (0.6, 0.2)
+    )
+    assert blurred.flaw > 0.3 and blurred.obscured == pytest.approx(sharp.obscured)
+    assert look_of(blurred).faults == (Cause.BLURRED,)
 
 
 def test_each_spoilt_photo_gets_its_cause(model):

@@ -1,6 +1,7 @@
 """Everything Earmark raises on purpose. A non-match is a result, never an error."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 
 class EarmarkError(Exception):
@@ -24,7 +25,14 @@ class PhotoError(InputError):
 
 
 class NoEarError(PhotoError):
-    """The photo can be read, but no ear was found in it."""
+    """The photo can be read, but shows no ear that can be used. `reason` is the likely cause."""
+
+    def __init__(
+        self, photo: str, cause: str, reason: Literal["absent", "dark", "covered"] = "absent"
+    ) -> None:
+        super().__init__(photo, cause)
+        self.args += (reason,)
+        self.reason = reason
 
 
 class RefusedError(PhotoError):

@@ -2,10 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from enum import StrEnum
-from io import BytesIO
 from typing import NamedTuple
-
-from PIL import Image, ImageStat
 
 from earmark.anatomy import Side
 from earmark.errors import NoEarError
@@ -15,7 +12,7 @@ from earmark.recognition.quality import LEAST_SHARPNESS, SHORTEST_EAR
 _SMALL = 2 * SHORTEST_EAR
 _DARK = 50  # the ear's mean level
 _TURN = 25  # degrees from the nearest enrolled photo
-_FLAW = 0.25
+_OBSCURED = 0.25
 
 
 class Cause(StrEnum):
@@ -56,13 +53,14 @@ class Look(NamedTuple):
 
 def look_of(ear: Ear | NoEarError) -> Look:
     if isinstance(ear, NoEarError):
-        hints = {"add light": Cause.DARK, "uncover it": Cause.COVERED}
-        return Look((*(hints[own] for own in hints if own in ear.cause), Cause.NO_EAR))
+        return Look(
+            (Cause.NO_EAR,) if ear.reason == "absent" else (Cause(ear.reason), Cause.NO_EAR)
+        )
     faults = {
         Cause.SMALL: max(ear.box.width, ear.box.height) < _SMALL,
-        Cause.DARK: ImageStat.Stat(Image.open(BytesIO(ear.jpeg)).convert("L")).mean[0] < _DARK,
+        Cause.DARK: ear.brightness < _DARK,
         Cause.BLURRED: ear.sharpness < LEAST_SHARPNESS,
-        Cause.COVERED: ear.flaw > _FLAW,
+        Cause.COVERED: ear.obscured > _OBSCURED,
     }
     return Look(tuple(cause for cause, found in faults.items() if found), ear.turn)
 

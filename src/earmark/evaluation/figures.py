@@ -63,7 +63,7 @@ def _draw_det(axes: Axes, evaluation: Evaluation, label: str) -> None:
 
 def _draw_scores(axes: Axes, evaluation: Evaluation, label: str) -> None:
     pairs = evaluation.pairs
-    floors = np.append(-1, pairs.thresholds).clip(-1, 1)
+    floors = np.concatenate([[-1], pairs.thresholds]).clip(-1, 1)
     for kind, counts in (("Same person", pairs.genuine), ("Different people", pairs.impostor)):
         shares, _ = np.histogram(floors, GRID, weights=counts.sum(0) / counts.sum())
         named = f"{kind},{label}" if label else kind

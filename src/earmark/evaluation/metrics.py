@@ -67,7 +67,8 @@ class PairCounts:
 
     def curve(self, weights: Floats | None = None) -> ErrorCurve:
         def rejected(counts: Floats) -> Floats:
-            totals = np.append(0, (counts.sum(0) if weights is None else weights @ counts).cumsum())
+            weighted = counts.sum(0) if weights is None else weights @ counts
+            totals = np.cumulative_sum(weighted, include_initial=True)
             share: Floats = totals / max(totals[-1], 1)
             return share
 

@@ -66,7 +66,7 @@ def _converted(image: Image.Image, factor: int) -> Image.Image:
 def _on_ground(image: Image.Image) -> Image.Image:
     """A cut-out on a shade of its own colour. Ears are seen against skin and hair, not white."""
     sample = np.asarray(_sample(image), np.float32).reshape(-1, 4)
-    colour = sample[:, 3] @ sample[:, :3] / max(1, sample[:, 3].sum())
+    colour = sample[:, 3] @ sample[:, :3] / max(1, float(sample[:, 3].sum()))
     ground = Image.new("RGB", image.size, tuple(int(_GROUND_SHADE * level) for level in colour))
     ground.paste(image, mask=image)
     return ground

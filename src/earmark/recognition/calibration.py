@@ -50,7 +50,7 @@ class Strangers(NamedTuple):
         """The share of strangers who would score as high: the inverse of `threshold`."""
         fisher = np.arctanh(np.asarray(scores, float).clip(-1 + 1e-12, 1 - 1e-12))
         deviations = (fisher - self.levels) / (self.spread * 2**0.5)
-        return np.minimum([self.claims * erfc(deviation) / 2 for deviation in deviations], 1)
+        return np.minimum([self.claims * erfc(deviation) / 2 for deviation in deviations], 1.0)
 
     def sharing(self, flaws: ArrayLike) -> "Strangers":
         """If the enrolled photo had the same flaw as each probe."""

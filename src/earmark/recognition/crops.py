@@ -88,12 +88,13 @@ def align_ear(
 def _main_ear(scaled: ScaledPhoto, find: Finder) -> tuple[Detection, bool]:
     name = scaled.photo.name
     if not (found := find(scaled)):
-        dark = max(ImageStat.Stat(scaled.photo.image).mean) < DARKEST
-        advice = "add light" if dark else "take it from the side, with the ear uncovered"
-        raise NoEarError(name, f"no ear was found; {advice}")
+        if max(ImageStat.Stat(scaled.photo.image).mean) < DARKEST:
+            raise NoEarError(name, "no ear was found; add light", "dark")
+        raise NoEarError(name, "no ear was found; take it from the side, with the ear uncovered")
     ear, alone = main_ear(found)
     if ear.shown < LEAST_SHOWN:
-        raise NoEarError(name, "too little of the ear shows; uncover it, and keep it in view")
+        cause = "too little of the ear shows; uncover it, and keep it in view"
+        raise NoEarError(name, cause, "covered")
     return ear, alone
 
 

@@ -47,8 +47,8 @@ class Describer:
             return align_ear(photo, *size, find or self.locator.in_crop)
         crop = crop_ear(photo, *size, find or partial(screening.in_crop, self.locator))
         if crop.flaw > MOST_FLAW:
-            advice = "uncover it, and light it evenly"
-            raise NoEarError(crop.photo, f"the ear is not clear enough for this model; {advice}")
+            cause = "the ear is not clear enough for this model; uncover it, and light it evenly"
+            raise NoEarError(crop.photo, cause, "covered")
         return crop
 
     def describe(self, crop: Crop) -> tuple[NDArray[np.float32], bytes]:

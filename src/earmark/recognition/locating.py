@@ -180,7 +180,7 @@ def _close_guess(said: Floats, pixels: Floats) -> _Guess:
     area = _EAR_AREA * abs(np.linalg.det(frame[:, :2])) / cells.STRIDE**2
     share = float(shown.sum() / (area + 1))
     # An eye or a fold of cloth can pass for an ear's centre, but its cells doubt their places.
-    doubt = np.average(np.exp(said[:, cells.DOUBT] - 2), weights=shown + 1e-6)
+    doubt = float(np.average(np.exp(said[:, cells.DOUBT] - 2), weights=shown + 1e-6))
     score = guess.score * np.exp(-np.square(max(doubt - _CLEAR_DOUBT, 0) / _DOUBT_SCALE))
     return _Guess(frame, float(score), guess.turn, share, project(frame, POINTS) + bends)
 

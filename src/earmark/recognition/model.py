@@ -22,6 +22,7 @@ from earmark.recognition.cores import cores
 from earmark.recognition.describing import Describer
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.matching import Matcher
+from earmark.recognition.quality import without_blur
 from earmark.recognition.scaling import ScaledPhoto
 from earmark.recognition.templates import Template, quantise
 
@@ -41,6 +42,12 @@ class Ear:
     side: Side | None = None
     flaw: float = 0  # see `quality.flaw_of`
     turn: float | None = None  # as a `Detection`'s
+    brightness: float = 128  # the mean level of its view
+
+    @property
+    def obscured(self) -> float:
+        """The part of its flaw that comes from cover and exposure, and not from blur."""
+        return without_blur(self.flaw, self.sharpness)
 
     @property
     def template(self) -> Template:
@@ -142,7 +149,8 @@ class Model:
         facts = crop.photo, crop.ear.box, crop.alone, crop.sharpness
         # With no grid, a person's two ears share one row of the index, as in release 0.2.
         side = crop.ear.side if grid else None
-        return Ear(*facts, vector, crop.jpeg, grid, side, crop.flaw, crop.ear.turn)
+        brightness = float(crop.pixels[::4, ::4].mean())
+        return Ear(*facts, vector, crop.jpeg, grid, side, crop.flaw, crop.ear.turn, brightness)
 
     @contextmanager
     def _describer(self, *, lone: bool) -> Iterator[Describer]:

@@ -27,6 +27,11 @@ def flaw_of(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
     return 1 - _certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * _focus(sharp) * _exposure(view)
 
 
+def without_blur(flaw: float, sharp: float) -> float:
+    """What `flaw_of` would give if the same ear were in focus."""
+    return 1 - (1 - flaw) / _focus(sharp)
+
+
 def _focus(sharp: float) -> float:
     return float(np.interp(sharp, *_FOCUS))
 

@@ -108,8 +108,8 @@ def load_mesh() -> Mesh:
 def _subdivide(quads: Indices, count: int) -> tuple[Any, Indices]:
     """One Catmull-Clark step. The patch's border stays where it is, so that no crack opens."""
     pairs = np.sort(np.stack([quads, np.roll(quads, -1, 1)], -1).reshape(-1, 2), 1)
-    edges, sides, uses = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
-    sides = sides.reshape(-1, 4)
+    edges, which, uses = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+    sides = which.reshape(-1, 4)
     of_faces, of_edges = _incidence(quads, count), _incidence(edges, count)
     faces, middles = _averaged(of_faces), _averaged(of_edges)
     beside = _averaged(_incidence(sides, len(edges)).T) @ faces

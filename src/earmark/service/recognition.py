@@ -120,7 +120,7 @@ def quality(
         return reply | {"usable": True}
     if not isinstance(refusal, earmark.RefusedError | earmark.NoEarError):
         raise refusal
-    reason = getattr(refusal, "reason", "no_ear")
+    reason = refusal.reason if isinstance(refusal, earmark.RefusedError) else "no_ear"
     return reply | {"usable": False, "reason": reason, "advice": refusal.cause}
 
 

@@ -12,7 +12,7 @@ from earmark.video.views import View, best_of_each
 _KEPT_VIEWS = 30
 _LAGS = (_KEPT_VIEWS, 4, 1)  # views back: for a slow turn, a quick one, and the noise
 _NOISE_SAMPLES = 5
-_MOST_FLAW, _MOST_FLAW_CHANGE = 0.35, 0.08
+_MOST_FLAW, _MOST_COVER_CHANGE = 0.35, 0.08
 _PROOFS, _RECENT_PAIRS = 2, 9  # noise can pass for depth once, but seldom twice running
 _FIRST_SECONDS, _VIEW_SECONDS, _NAMED_VIEW_SECONDS = 0.4, 0.19, 0.49
 _SEARCH_STEP, _LONGEST_SEARCH_PAUSE = 0.15, 1.0  # seconds
@@ -94,8 +94,8 @@ class Evidence:
     def _test(self, view: View, lag: int) -> None:
         if not (_shows_enough(earlier := self._views[-lag]) and _shows_enough(view)):
             return
-        if abs(view.ear.flaw - earlier.ear.flaw) > _MOST_FLAW_CHANGE:  # something came before it
-            return
+        if abs(view.ear.obscured - earlier.ear.obscured) > _MOST_COVER_CHANGE:
+            return  # something came before it
         found = parallax(earlier.texture, view.texture)
         if lag == 1:
             self._noise.append(found.slide)

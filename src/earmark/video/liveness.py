@@ -83,7 +83,7 @@ def parallax(first: Grey, second: Grey) -> Parallax:
     slide = np.quantile(np.sqrt(errors / weights), 0.6, weights=weights, method="inverted_cdf")
     trust = trust * np.sqrt(inliers)[:, None, None]
     flat, deep = (_fit(own, flow, trust)[1].sum() for own in (terms, np.c_[terms, depth]))
-    shape = np.sqrt(max(flat - deep, 0) / (flat + 1e-9))
+    shape = np.sqrt(np.maximum(flat - deep, 0) / (flat + 1e-9))
     slide, change = slide / _HALF_LENGTH, 1 - np.median(agreement)
     # The slowest part, so it is left out where the slide is too small to matter.
     waves = _waves() if slide >= _LEAST_SLIDE else []

@@ -38,7 +38,7 @@ class View:
     def quality(self) -> float:
         """From 0 to 1. An ear faces a little forward, so it shows best at a slight turn."""
         facing = float(np.cos(np.radians(self.turn - 15)))
-        return (1 - self.ear.flaw) * min(self.ear.sharpness / _FULL_SHARPNESS, 1) * facing
+        return (1 - self.ear.obscured) * min(self.ear.sharpness / _FULL_SHARPNESS, 1) * facing
 
     @cached_property
     def texture(self) -> Grey:
@@ -67,7 +67,5 @@ def is_among(view: View, others: Sequence[View], matcher: Matcher) -> bool:
 
 def best_of_each(views: Sequence[View], parts: int) -> list[View]:
     """The best view of each part of the sequence, so that they are varied too."""
-    groups = np.array_split(np.arange(len(views)), parts)
-    return [
-        max((views[at] for at in own), key=lambda view: view.quality) for own in groups if len(own)
-    ]
+    groups = [own.tolist() for own in np.array_split(np.arange(len(views)), parts)]
+    return [max((views[at] for at in own), key=lambda view: view.quality) for own in groups if own]

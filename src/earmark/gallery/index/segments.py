@@ -180,7 +180,7 @@ class Segment:
 
     @cached_property
     def _first_sources(self) -> NDArray[np.int32]:
-        return np.append(0, self.people["events"]).cumsum().astype(np.int32)
+        return np.cumulative_sum(self.people["events"], dtype=np.int32, include_initial=True)
 
     @property
     def _columns(self) -> list[np.ndarray]:

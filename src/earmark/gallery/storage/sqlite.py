@@ -15,6 +15,7 @@ from earmark.files import drafting, partial_path, sync_folder, write_fault
 from earmark.gallery.storage.store import CHECKPOINT, FORMAT, JOURNAL_DAMAGED, Batch, Parts, Store
 
 MISSING = "the file is missing"
+_WAIT_SECONDS = 30
 _SCHEMA = [
     "CREATE TABLE events (position INTEGER PRIMARY KEY, leaf BLOB NOT NULL, sealed BLOB NOT NULL)",
     "CREATE TABLE parts (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
@@ -153,7 +154,7 @@ class SqliteStore(Store):
             raise IntegrityError(JOURNAL_DAMAGED)
         with (
             self._translated(JOURNAL_DAMAGED),
-            closing(sqlite3.connect(file, 30)) as database,
+            closing(sqlite3.connect(file, timeout=_WAIT_SECONDS)) as database,
             database,
         ):
             database.executescript(f"{_JOURNAL}; {_SESSION}")
@@ -168,8 +169,13 @@ class SqliteStore(Store):
         """In a transaction on a new connection, so that a swapped file is never missed."""
         if not self.file.is_file():
             raise IntegrityError(MISSING)
-        uri = address_of(self.file)
-        with self._translated(), closing(sqlite3.connect(uri, 30, uri=True)) as database, database:
+        with (
+            self._translated(),
+            closing(
+                sqlite3.connect(address_of(self.file), timeout=_WAIT_SECONDS, uri=True)
+            ) as database,
+            database,
+        ):
             database.executescript(_SESSION)
             version = database.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT:

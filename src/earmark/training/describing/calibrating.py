@@ -69,7 +69,7 @@ def _clear_weight(cameras: Iterable[list[Sample]], plan: Plan) -> float:
     if plan.start and plan.start.grid and not plan.calibration_sets:
         return plan.start.grid.clear_weight
     drawn, *real = (
-        [cell_weights(template.grid, GRID).mean() for _, template in samples if template] or [0]
+        [float(cell_weights(own.grid, GRID).mean()) for _, own in samples if own] or [0]
         for samples in cameras
     )
     return float(max(np.quantile(own, 0.25) for own in real or [drawn]))
