@@ -30,6 +30,7 @@ _APOSTROPHES = "'`‘’‚‛′‵ʹʻʼʽʾʿˈˊˋꞌ׳՚"
 # Letters that are typed as others on a keyboard that lacks them, and Arabic's stretching stroke.
 _PLAIN = {"ı": "i", "æ": "ae", "œ": "oe", "ð": "d", "þ": "th", "ə": "e"}
 _PLAIN |= {"ى": "ي", "ی": "ي", "ک": "ك", "ة": "ه", "ٱ": "ا", "ـ": ""}
+_PLAIN |= {"\ua7db": "ƛ"}  # Unicode 16 would fold ƛ to this, and so move it in stored indexes
 # Combining classes that are vowels or viramas in Asian scripts, and so no accents.
 _LETTER_MARKS = {0, 9, 84, 91, 103, 118, 129, 130, 132}
 _LOOSE_HYPHEN = re.compile(r"(?<!\d)-|-(?!\d)")  # 1-23 and 12-3 are two staff numbers
