@@ -18,9 +18,9 @@ GALLERIES = {1: 100, 3: 60, 10: 40, 50: 20, 90: 20}  # how many are drawn, by si
 
 def main(data: Path, model: Model) -> None:
     dataset, rng = read_dataset(data), np.random.default_rng(0)
-    trial = plan_trial(dataset, model.bundle, Protocol.UNSEEN_PEOPLE, 0)
+    trial = plan_trial(dataset, [model.bundle], Protocol.UNSEEN_PEOPLE, 0)
     enrolled, probes = describe_trial(trial, model, dataset.cropped, SILENT)
-    matcher, subjects = RememberingMatcher(model.bundle), np.array([own for own, _ in probes])
+    matcher, subjects = RememberingMatcher(model.bundle), np.array([own.subject for own in probes])
     for size, count in GALLERIES.items():
         members, strangers = [], []
         for _ in range(count):

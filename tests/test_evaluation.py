@@ -62,17 +62,17 @@ def test_no_protocol_tests_on_what_the_model_has_seen(people, model):
     bundle = replace(
         model.bundle, trained_on=prints("[a-d]*/0.png"), validated_on=prints("[a-e]*/1.png")
     )
-    unseen = plan_trial(dataset, bundle, Protocol.UNSEEN_PEOPLE, 0)
+    unseen = plan_trial(dataset, [bundle], Protocol.UNSEEN_PEOPLE, 0)
     assert {photo.subject for photo in unseen.enrolled + unseen.probes} == {
         "farah",
         "goran",
         "hana",
     }
-    closed = plan_trial(dataset, bundle, Protocol.CLOSED_SET, 0)
+    closed = plan_trial(dataset, [bundle], Protocol.CLOSED_SET, 0)
     assert [photo.path for photo in closed.probes] == sorted(people.glob("[a-d]*/2.png"))
     for protocol in Protocol:
         with pytest.raises(InputError):
-            plan_trial(dataset, replace(bundle, trained_on=prints("*/*")), protocol, 0)
+            plan_trial(dataset, [replace(bundle, trained_on=prints("*/*"))], protocol, 0)
 
 
 def test_json_and_report(tmp_path, people):

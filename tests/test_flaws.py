@@ -50,7 +50,7 @@ def test_strangers_are_not_named_by_a_flaw_that_a_few_members_share(flaw, model,
         Sample(str(person), getattr(ear, "template", None))
         for person, ear in enumerate(model.try_ears(photos))
     ]
-    assert sum(template is not None for _, template in samples[10:]) > 6
+    assert sum(own.template is not None for own in samples[10:]) > 6
     decisions = search(model.matcher, samples[13:], gallery_of(samples[:13]))
     assert not any(decision.subject for decision in decisions)
 

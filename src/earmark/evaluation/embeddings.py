@@ -14,13 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 from earmark.errors import InputError, PhotoError
 from earmark.evaluation.datasets import Dataset, read_dataset
 from earmark.evaluation.lists import read_labelled
-from earmark.evaluation.shots import Shot
+from earmark.evaluation.searches import Sample
 from earmark.files import drafting
 from earmark.folders import LabelledPhoto, photos_below, photos_in
 from earmark.lists.table import MissingHeadings, heading_key, read_table
 from earmark.progress import SILENT, Progress
-from earmark.recognition.bundle import Bundle
 from earmark.recognition.calibration import Calibration
+from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Model
 from earmark.recognition.templates import Template, checked_templates
 from earmark.tables import csv_line, csv_text
@@ -76,9 +76,9 @@ class Embeddings:
         return sha256(np.asarray(self.vectors, np.float32).tobytes()).hexdigest()
 
     @property
-    def bundle(self) -> Bundle:
-        """A model's that has seen no photo. Its calibration means nothing."""
-        return Bundle(b"", 0, 0, self.vectors.shape[1], Calibration(0, 1), "", {}, [], [])
+    def matcher(self) -> Matcher:
+        """For scores alone: with no calibration, its decisions mean nothing."""
+        return Matcher(Calibration(0, 1))
 
     def dataset(self) -> Dataset:
         if not len(self.subjects) or not all(self.subjects):
@@ -87,29 +87,29 @@ class Embeddings:
             )
         return Dataset(self.name, list(map(LabelledPhoto, self.subjects, map(Path, self._names))))
 
-    def shots(
+    def samples(
         self, photos: Sequence[LabelledPhoto], progress: Progress
-    ) -> dict[LabelledPhoto, Shot]:
+    ) -> dict[LabelledPhoto, Sample]:
         """A row is a photo's if one's path ends as the other's does, so folders can move."""
         rows = checked_templates(self.vectors, self.vectors.shape[1])
         by_ending: dict[tuple[str, ...], list[int]] = {}
         for row, name in enumerate(self._names):
             for ending in _endings(name):
                 by_ending.setdefault(ending, []).append(row)
-        shots = {}
+        samples = {}
         for photo in photos:
             found = next(filter(None, map(by_ending.get, _endings(str(photo.path)))), [])
             found = [row for row in found if self._could_be(row, photo)]
             if len(found) > 1:
                 raise InputError(f"{self.name}: several rows could be {photo.path}")
             template = Template(rows[found[0]]) if found else None
-            shots[photo] = Shot(photo.subject, str(photo.path), template)
-        missing = [shot.photo for shot in shots.values() if not shot.template]
-        if 2 * len(missing) > len(shots):
+            samples[photo] = Sample(photo.subject, template, str(photo.path))
+        missing = [sample.photo for sample in samples.values() if not sample.template]
+        if 2 * len(missing) > len(samples):
             raise InputError(f"{self.name} has no row for most photos, such as {missing[0]}")
         for name in missing:
             progress.note(f"Counted as a miss: {name}: {self.name} has no row for it")
-        return shots
+        return samples
 
     @cached_property
     def _names(self) -> Sequence[str]:

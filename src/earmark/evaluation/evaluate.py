@@ -20,8 +20,8 @@ from earmark.evaluation.protocols import Trial
 from earmark.evaluation.resplitting import AnyProtocol, plan_trials
 from earmark.evaluation.results import Evaluation, ModelComparison
 from earmark.evaluation.robustness import under_flaws
-from earmark.evaluation.searches import RememberingMatcher, Searches
-from earmark.evaluation.shots import Shot, members_among, take_shots
+from earmark.evaluation.searches import RememberingMatcher, Sample, Searches
+from earmark.evaluation.shots import describe, members_among
 from earmark.evaluation.splits import Protocol
 from earmark.evaluation.verdict import TARGET, checked_target
 from earmark.folders import LabelledPhoto
@@ -64,8 +64,9 @@ def evaluate(data: Data, model: System | None = None, **options: Any) -> Evaluat
 
 def compare_models(data: Data, models: Mapping[str, System], **options: Any) -> ModelComparison:
     """On the same photos, so that what any of the models has seen is left out for all."""
-    chosen, bundles = Options(**options), [model.bundle for model in models.values()]
-    if not bundles:
+    chosen = Options(**options)
+    bundles = [own.bundle for own in models.values() if isinstance(own, Model)]
+    if not models:
         raise InputError("give at least one model")
     if isinstance(data, Lists | PairList) and chosen.protocol != Protocol.UNSEEN_PEOPLE:
         raise InputError("your own lists are the protocol, so choose no other")
@@ -92,21 +93,24 @@ def _on_trials(
     """The probes of several trials are pooled."""
     seed, progress, calibrated = options.seed, options.progress, isinstance(model, Model)
     photos = dict.fromkeys(photo for own in trials for photo in own.enrolled + own.probes)
-    shots, matcher = _shots(model, list(photos), options), RememberingMatcher(model.bundle)
-    parts, members, outcomes = [], list[Shot](), []
+    samples = _samples(model, list(photos), options)
+    matcher = RememberingMatcher(model.bundle) if isinstance(model, Model) else model.matcher
+    parts, members, outcomes = [], list[Sample](), []
     for trial in trials:
         enrolled, probes = (
-            [shots[own] for own in side if own in shots] for side in (trial.enrolled, trial.probes)
+            [samples[own] for own in side if own in samples]
+            for side in (trial.enrolled, trial.probes)
         )
         tested = members_among(probes, enrolled)
-        samples = [own.sample for own in enrolled], [own.sample for own in tested]
-        parts.append(Searches.run(matcher, *samples, seed, progress, options.rates * calibrated))
+        parts.append(
+            Searches.run(matcher, enrolled, tested, seed, progress, options.rates * calibrated)
+        )
         members += tested
         if calibrated:
             outcomes += site.attempts(matcher, enrolled, probes, options.rates[0])
     # `enrolled` and `tested` are the last trial's. Together they are every fold's photos.
     searches, trial = Searches.pooled(parts, [own.subject for own in members]), trials[-1]
-    pairs = Pairs.score(_matcher(model), enrolled, tested, across=trial.across)
+    pairs = Pairs.score(model.matcher, enrolled, tested, across=trial.across)
     found = measures.search_measures(searches, seed) | measures.pair_measures(pairs.counts, seed)
     evaluation = Evaluation(
         dataset.name,
@@ -145,20 +149,20 @@ def _on_pairs(
     paths = dict.fromkeys(path for pair in listed for path in pair[:2])
     seen = {own for bundle in bundles for own in bundle.trained_on + bundle.validated_on}
     photos = [LabelledPhoto("", path) for path in paths if fingerprint(path) not in seen]
-    shots = list(_shots(model, photos, options).values())
-    places = {Path(shot.photo): place for place, shot in enumerate(shots)}
+    samples = list(_samples(model, photos, options).values())
+    places = {Path(sample.photo): place for place, sample in enumerate(samples)}
     kept = [pair for pair in listed if pair.first in places and pair.second in places]
     if len({pair.same for pair in kept}) < 2:
         raise InputError(f"{data.file}: it needs pairs of one person and of two, new to the model")
     first, second = np.array([(places[pair.first], places[pair.second]) for pair in kept]).T
-    matcher, same = _matcher(model), np.array([pair.same for pair in kept])
+    matcher, same = model.matcher, np.array([pair.same for pair in kept])
     values = np.array(
         [
-            score_table(matcher, [shots[one]], [shots[other]]).item()
+            score_table(matcher, [samples[one]], [samples[other]]).item()
             for one, other in options.progress.track([*zip(first, second, strict=True)], "Matching")
         ]
     )
-    scores = Scores([shot.photo for shot in shots], first, second, same, values)
+    scores = Scores([sample.photo for sample in samples], first, second, same, values)
     counts = count_listed(values, same, first)
     found, promised = measures.pair_measures(counts, options.seed), {}
     if isinstance(model, Model):
@@ -171,16 +175,12 @@ def _on_pairs(
     return Evaluation(*about, 0, 0, 0, found, promised, counts, scores, options.false_match_rate)
 
 
-def _shots(
+def _samples(
     model: System, photos: list[LabelledPhoto], options: Options
-) -> dict[LabelledPhoto, Shot]:
+) -> dict[LabelledPhoto, Sample]:
     if isinstance(model, Embeddings):
-        return model.shots(photos, options.progress)
-    return take_shots(model, photos, options.cropped, options.progress)
-
-
-def _matcher(model: System) -> Matcher:
-    return Matcher(model.bundle.calibration, model.bundle.grid)
+        return model.samples(photos, options.progress)
+    return describe(model, photos, options.cropped, options.progress)
 
 
 def _threshold(matcher: Matcher, options: Options) -> float:

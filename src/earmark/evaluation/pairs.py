@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earmark.evaluation.metrics import Floats, Integers, PairCounts, count_pairs
-from earmark.evaluation.shots import Shot
+from earmark.evaluation.searches import Sample
 from earmark.recognition.matching import Matcher
 from earmark.tables import csv_line
 
@@ -29,11 +29,15 @@ class Scores:
 
     @classmethod
     def where(
-        cls, chosen: NDArray[np.bool_], table: Floats, rows: Sequence[Shot], columns: Sequence[Shot]
+        cls,
+        chosen: NDArray[np.bool_],
+        table: Floats,
+        rows: Sequence[Sample],
+        columns: Sequence[Sample],
     ) -> Self:
         first, second = np.nonzero(chosen)
         same = _subjects(rows)[:, None] == _subjects(columns)
-        photos = [shot.photo for shot in (*rows, *columns)]
+        photos = [sample.photo for sample in (*rows, *columns)]
         return cls(photos, first, second + len(rows), same[chosen], table[chosen])
 
     def save(self, file: Path) -> list[Path]:
@@ -64,10 +68,10 @@ class Pairs:
 
     @classmethod
     def score(
-        cls, matcher: Matcher, enrolled: Sequence[Shot], probes: Sequence[Shot], *, across: bool
+        cls, matcher: Matcher, enrolled: Sequence[Sample], probes: Sequence[Sample], *, across: bool
     ) -> Self:
         """`across` allows only pairs of a probe and an enrolled photo."""
-        people = sorted({shot.subject for shot in probes})[: MOST_PHOTOS // 2]
+        people = sorted({sample.subject for sample in probes})[: MOST_PHOTOS // 2]
         enrolled, probes = _thinned(enrolled, people), _thinned(probes, people)
         subjects = _subjects(probes), _subjects(enrolled)
         if across:
@@ -81,7 +85,7 @@ class Pairs:
 
 
 def score_table(
-    matcher: Matcher, first: Sequence[Shot], second: Sequence[Shot] | None = None
+    matcher: Matcher, first: Sequence[Sample], second: Sequence[Sample] | None = None
 ) -> Floats:
     """A photo with no ear scores −1 with everything."""
     sides = [first] if second is None else [first, second]
@@ -93,17 +97,17 @@ def score_table(
     return scores
 
 
-def _subjects(shots: Sequence[Shot]) -> NDArray[np.str_]:
-    return np.array([shot.subject for shot in shots])
+def _subjects(samples: Sequence[Sample]) -> NDArray[np.str_]:
+    return np.array([sample.subject for sample in samples])
 
 
-def _thinned(shots: Sequence[Shot], people: Sequence[str]) -> list[Shot]:
+def _thinned(samples: Sequence[Sample], people: Sequence[str]) -> list[Sample]:
     """Those of these people, and of each at most an even share of MOST_PHOTOS."""
-    own: dict[str, list[Shot]] = {name: [] for name in people}
-    for shot in shots:
-        own.get(shot.subject, []).append(shot)
+    own: dict[str, list[Sample]] = {name: [] for name in people}
+    for sample in samples:
+        own.get(sample.subject, []).append(sample)
     return [
-        shot
+        sample
         for photos in own.values()
-        for shot in photos[:: max(1, math.ceil(len(photos) * len(own) / MOST_PHOTOS))]
+        for sample in photos[:: max(1, math.ceil(len(photos) * len(own) / MOST_PHOTOS))]
     ]

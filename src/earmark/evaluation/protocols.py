@@ -1,5 +1,6 @@
 """Which photos are enrolled and which are probes, given what the model has seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earmark.errors import InputError
@@ -17,10 +18,11 @@ class Trial:
     across: bool = False  # only pairs of a probe and an enrolled photo are compared
 
 
-def plan_trial(dataset: Dataset, bundle: Bundle, protocol: Protocol, seed: int) -> Trial:
-    """No probe is ever a photo that trained the model, or that its run kept for validation."""
+def plan_trial(dataset: Dataset, bundles: Sequence[Bundle], protocol: Protocol, seed: int) -> Trial:
+    """No probe is ever a photo that one of the models was trained or validated on."""
     prints = dataset.fingerprints
-    trained_on, validated_on = set(bundle.trained_on), set(bundle.validated_on)
+    trained_on = {own for bundle in bundles for own in bundle.trained_on}
+    validated_on = {own for bundle in bundles for own in bundle.validated_on}
     trained = [photo for photo in dataset.photos if prints[photo] in trained_on]
     seen = {*trained, *(photo for photo in dataset.photos if prints[photo] in validated_on)}
     if protocol == Protocol.CLOSED_SET:
@@ -31,7 +33,7 @@ def plan_trial(dataset: Dataset, bundle: Bundle, protocol: Protocol, seed: int) 
     enrolled_prints = {prints[photo] for photo in trial.enrolled} - {""}
     probes = [photo for photo in trial.probes if prints[photo] not in enrolled_prints]
     method = trial.method
-    if dataset.sha256 in bundle.config.get("calibrated_on", ()):
+    if any(dataset.sha256 in bundle.config.get("calibrated_on", ()) for bundle in bundles):
         method += "; the model was calibrated on these people, so this is validation, not a test"
     # In a closed set, a pair of two training photos would flatter.
     return Trial(trial.enrolled, probes, method, protocol == Protocol.CLOSED_SET)

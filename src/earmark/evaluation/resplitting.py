@@ -35,17 +35,9 @@ AnyProtocol = Protocol | Folds | Ears | str
 def plan_trials(
     dataset: Dataset, bundles: Sequence[Bundle], protocol: AnyProtocol, seed: int, cropped: bool
 ) -> list[Trial]:
-    """As `plan_trial` does for one model that has seen all that any of these has."""
-    calibrated = [own for bundle in bundles for own in bundle.config.get("calibrated_on", ())]
-    seen = replace(
-        bundles[0],
-        trained_on=[own for bundle in bundles for own in bundle.trained_on],
-        validated_on=[own for bundle in bundles for own in bundle.validated_on],
-        config={"calibrated_on": calibrated},
-    )
     if isinstance(protocol, str) and protocol in list(Protocol):
-        return [plan_trial(dataset, seen, Protocol(protocol), seed)]
-    whole = plan_trial(replace(dataset, standard_split=""), seen, Protocol.UNSEEN_PEOPLE, seed)
+        return [plan_trial(dataset, bundles, Protocol(protocol), seed)]
+    whole = plan_trial(replace(dataset, standard_split=""), bundles, Protocol.UNSEEN_PEOPLE, seed)
     caveats = "".join(whole.method.partition(";")[1:])
     # A second copy of a file could land on the other side.
     distinct = {dataset.fingerprints[own] or own: own for own in whole.enrolled + whole.probes}

@@ -78,12 +78,12 @@ def under_flaws(
             enrolled = [own for own in clean if own.subject not in few]
             enrolled += [own for own in flawed if own.subject in few]
             decisions = search(matcher, probes, gallery_of(enrolled, members))
-            for (subject, _), decision in zip(probes, decisions, strict=True):
+            for (subject, *_), decision in zip(probes, decisions, strict=True):
                 if subject in members:
                     as_members.append(decision.subject == subject)
                 else:
                     as_strangers.append(decision.subject is not None)
-        refused = np.mean([template is None for _, template in probes])
+        refused = np.mean([own.template is None for own in probes])
         rates = np.array([refused, np.mean(as_members), np.mean(as_strangers)]).tolist()
         rates.append(_false_pairs(matcher, probes))
         results.append(FlawResult(name, name not in UNTRAINED, *rates))
@@ -106,7 +106,7 @@ def _close_ups(
 
 def _false_pairs(matcher: Matcher, probes: Sequence[Sample]) -> float:
     some = probes[:_PAIRED]
-    if len(usable := [template for _, template in some if template]) < 2:
+    if len(usable := [own.template for own in some if own.template]) < 2:
         return 0
     matched = matcher.compare(usable) > matcher.in_comparison.threshold(VERIFY_RATE)
     return float(np.triu(matched, 1).sum() / (len(some) * (len(some) - 1) / 2))

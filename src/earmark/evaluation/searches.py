@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from earmark.evaluation.causes import Look
 from earmark.evaluation.metrics import Floats, Integers
 from earmark.progress import SILENT, Progress
 from earmark.recognition.bundle import Bundle
@@ -18,6 +19,8 @@ from earmark.recognition.templates import Template
 class Sample(NamedTuple):
     subject: str
     template: Template | None  # None if no ear was found, which matches nobody
+    photo: str = ""
+    look: Look = Look()
 
 
 class RememberingMatcher(Matcher):
@@ -38,9 +41,9 @@ def gallery_of(
     enrolled: Sequence[Sample], subjects: Collection[str] | None = None
 ) -> PeopleInMemory:
     people: dict[str, list[Template]] = {}
-    for subject, template in enrolled:
-        if template and (subjects is None or subject in subjects):
-            people.setdefault(subject, []).append(template)
+    for own in enrolled:
+        if own.template and (subjects is None or own.subject in subjects):
+            people.setdefault(own.subject, []).append(own.template)
     return PeopleInMemory(people)
 
 
@@ -51,14 +54,14 @@ def search(
     top: int = 1,
     rate: float = SEARCH_RATE,
 ) -> list[Decision]:
-    seen = [[template] for _, template in probes if template]
+    seen = [[own.template] for own in probes if own.template]
     found = iter(matcher.identify(seen, people, rate, top))
-    return [next(found) if template else Decision([], 0, 1) for _, template in probes]
+    return [next(found) if own.template else Decision([], 0, 1) for own in probes]
 
 
 def ranks_of(matcher: Matcher, enrolled: Sequence[Sample], probes: Sequence[Sample]) -> Integers:
     """Where each probe's own person comes, from 1. Ties count against it."""
-    people, places = len({subject for subject, _ in enrolled}), []
+    people, places = len({own.subject for own in enrolled}), []
     gallery = gallery_of(enrolled)
     for probe in probes:
         [decision] = search(matcher, [probe], gallery, people)
@@ -93,11 +96,11 @@ class Searches:
         rates: tuple[float, ...] = (SEARCH_RATE, VERIFY_RATE),
     ) -> Self:
         """With no `rates`, for a matcher with no calibration, the margins are plain scores."""
-        names = sorted({subject for subject, _ in enrolled})
-        subjects = np.array([subject for subject, _ in probes])
+        names = sorted({own.subject for own in enrolled})
+        subjects = np.array([own.subject for own in probes])
         everyone, claims = gallery_of(enrolled), np.zeros((2, len(probes)))
-        claimable = {subject for subject, template in enrolled if template}
-        for row, (subject, template) in enumerate(progress.track(probes, "Matching")):
+        claimable = {own.subject for own in enrolled if own.template}
+        for row, (subject, template, *_) in enumerate(progress.track(probes, "Matching")):
             if template and rates:
                 decisions = matcher.verify_each([template], claimable, everyone, rates[1])
                 verified = {decision.subject for decision in decisions.values()} - {None}

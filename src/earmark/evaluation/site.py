@@ -13,8 +13,8 @@ from earmark.errors import InputError, UnknownSubjectError
 from earmark.evaluation.causes import Cause, Look, likely_cause
 from earmark.evaluation.datasets import fingerprint
 from earmark.evaluation.lists import read_labelled
-from earmark.evaluation.searches import gallery_of
-from earmark.evaluation.shots import Shot, take_shots
+from earmark.evaluation.searches import Sample, gallery_of
+from earmark.evaluation.shots import describe
 from earmark.evaluation.verdict import TARGET, Failure, Finding, Verdict, checked_target
 from earmark.gallery.gallery import Gallery
 from earmark.progress import SILENT, Progress
@@ -25,7 +25,7 @@ from earmark.recognition.templates import Template, novel
 
 
 class Outcome(NamedTuple):
-    shot: Shot
+    sample: Sample
     member: bool
     named: str | None  # as a member
     tried_as_stranger: bool
@@ -53,30 +53,30 @@ def check_site(
         with suppress(UnknownSubjectError):
             if not (record := gallery.show(typed)).expired:
                 members[typed] = record.subject
-    shots = [
-        shot._replace(subject=members.get(shot.subject, shot.subject))
-        for shot in take_shots(model, photos, cropped, progress).values()
+    samples = [
+        sample._replace(subject=members.get(sample.subject, sample.subject))
+        for sample in describe(model, photos, cropped, progress).values()
     ]
     attempt = partial(_attempt, model.matcher, rate, set(members.values()), {})
     outcomes = [
-        gallery.with_people(model, partial(attempt, shot))
-        for shot in progress.track(shots, "Checking")
+        gallery.with_people(model, partial(attempt, sample))
+        for sample in progress.track(samples, "Checking")
     ]
     return verdict_on(outcomes, gallery.with_people(model, len), rate, target, progress)
 
 
 def attempts(
-    matcher: Matcher, enrolled: Sequence[Shot], probes: Sequence[Shot], rate: float
+    matcher: Matcher, enrolled: Sequence[Sample], probes: Sequence[Sample], rate: float
 ) -> list[Outcome | None]:
     """The same, with a gallery in memory."""
     looks: dict[str, list[Look]] = {}
-    for shot in enrolled:
-        looks.setdefault(shot.subject, []).append(shot.look)
-    attempt: Callable[[Shot, People], Outcome | None] = partial(
+    for sample in enrolled:
+        looks.setdefault(sample.subject, []).append(sample.look)
+    attempt: Callable[[Sample, People], Outcome | None] = partial(
         _attempt, matcher, rate, looks, looks
     )
-    people = gallery_of([shot.sample for shot in enrolled])
-    return [attempt(shot, people) for shot in probes]
+    people = gallery_of(enrolled)
+    return [attempt(sample, people) for sample in probes]
 
 
 def verdict_on(
@@ -87,9 +87,11 @@ def verdict_on(
         progress.note(
             f"Probes that are enrolled pictures, and left out of the verdict: {repeats:,}"
         )
-    members = [(own.shot.subject, own.named == own.shot.subject) for own in outcomes if own.member]
+    members = [
+        (own.sample.subject, own.named == own.sample.subject) for own in outcomes if own.member
+    ]
     strangers = [
-        (own.shot.subject, own.mistaken_for is not None)
+        (own.sample.subject, own.mistaken_for is not None)
         for own in outcomes
         if own.tried_as_stranger
     ]
@@ -100,8 +102,8 @@ def verdict_on(
         )
     failures = []
     for own in outcomes:
-        who = own.shot.subject, own.shot.photo
-        if own.member and own.named != own.shot.subject:
+        who = own.sample.subject, own.sample.photo
+        if own.member and own.named != own.sample.subject:
             failures.append(Failure(*who, own.named, own.cause))
         if own.mistaken_for not in (None, own.named):
             failures.append(Failure(*who, own.mistaken_for, Cause.LOOK_ALIKE))
@@ -114,14 +116,14 @@ def _attempt(
     rate: float,
     members: Collection[str],
     looks: Mapping[str, Sequence[Look]],
-    shot: Shot,
+    sample: Sample,
     people: People,
 ) -> Outcome | None:
     """A member is tried twice: as themselves, and as a stranger to everyone else.
 
     None for a picture that is enrolled, which would be a free hit.
     """
-    subject, template, member = shot.subject, shot.template, shot.subject in members
+    subject, template, member = sample.subject, sample.template, sample.subject in members
     own: Sequence[Template] = ()
     with suppress(KeyError):  # none of their photos showed an ear
         own = people.templates([subject])[subject] if member else ()
@@ -135,12 +137,12 @@ def _attempt(
     stranger = template is not None and len(others) > 0
     side, sides = template.side if template else None, {photo.side for photo in own}
     return Outcome(
-        shot,
+        sample,
         member,
         name_among(people) if member else None,
         stranger,
         name_among(others) if stranger else None,
-        likely_cause(shot.look, side, sides, looks.get(subject, ())),
+        likely_cause(sample.look, side, sides, looks.get(subject, ())),
     )
 
 

@@ -53,7 +53,7 @@ class _Vectors(NamedTuple):
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> Self:
-        seen = [(subject, template.vector) for subject, template in samples if template]
+        seen = [(own.subject, own.template.vector) for own in samples if own.template]
         return cls([subject for subject, _ in seen], np.array([vector for _, vector in seen]))
 
 
@@ -64,7 +64,7 @@ def tampering(data: Path, model: Model, *, seed: int = 0, progress: Progress = S
     closed = not trained_on.isdisjoint(dataset.fingerprints.values())
     protocol = Protocol.CLOSED_SET if closed else Protocol.UNSEEN_PEOPLE
     try:
-        trial = plan_trial(dataset, model.bundle, protocol, seed)
+        trial = plan_trial(dataset, [model.bundle], protocol, seed)
     except InputError as error:
         raise InputError(f"{error}, and pass that model with --model") from error
     known, tested = describe_trial(trial, model, dataset.cropped, progress)

@@ -47,7 +47,7 @@ def calibrated(
     found: dict[str, tuple[Calibration, ...]] = {
         name: (vector_calibration(own), score_calibration(RememberingMatcher(bundle), own))
         for name, own in cameras.items()
-        if len({subject for subject, template in own if template}) > 1
+        if len({sample.subject for sample in own if sample.template}) > 1
     }
     for name, (_, own) in found.items():
         progress.note(f"Strangers among {name} score {own.level:.3f} ± {own.spread:.3f}.")
@@ -69,7 +69,7 @@ def _clear_weight(cameras: Iterable[list[Sample]], plan: Plan) -> float:
     if plan.start and plan.start.grid and not plan.calibration_sets:
         return plan.start.grid.clear_weight
     drawn, *real = (
-        [float(cell_weights(own.grid, GRID).mean()) for _, own in samples if own] or [0]
+        [float(cell_weights(own.grid, GRID).mean()) for _, own, *_ in samples if own] or [0]
         for samples in cameras
     )
     return float(max(np.quantile(own, 0.25) for own in real or [drawn]))

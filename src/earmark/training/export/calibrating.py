@@ -25,7 +25,7 @@ def vector_calibration(samples: Sequence[Sample]) -> Calibration:
     _, person, counts = np.unique(
         [own.subject for own in seen], return_inverse=True, return_counts=True
     )
-    rows = np.array([template.vector for _, template in seen if template])
+    rows = np.array([own.template.vector for own in seen if own.template])
     people = person_rows(rows, counts.tolist())
 
     def strangers(probes: Rows, own: np.ndarray) -> Floats:
@@ -47,7 +47,7 @@ def score_calibration(matcher: Matcher, samples: Sequence[Sample]) -> Calibratio
         gallery, names = gallery_of(enrolled), {own.subject for own in enrolled}
         claims = (
             matcher.verify_each([template], names - {subject}, gallery, VERIFY_RATE)
-            for subject, template in probes
+            for subject, template, *_ in probes
             if template
         )
         return np.array([[own.candidates[0].score for own in row.values()] for row in claims])
