@@ -72,7 +72,7 @@ class Journal:
         if not subjects or self._log.trust.settings.journal_days is None:
             return
         with _tolerated("The journal could not record a recognition"):
-            people = self._read(lambda view: view.people(view.find(set(subjects)).values()))
+            people = self._read(lambda view: view.recent_people(set(subjects)))
             ids = [people[subject].id for subject in subjects if subject in people]
             self._rows.append(Note(int(time.time()), id_, action, key, live) for id_ in ids)
         if time.monotonic() >= self._next_pruning:

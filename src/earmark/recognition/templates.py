@@ -58,7 +58,7 @@ def quantise(templates: NDArray[np.floating]) -> Rows:
     return rows
 
 
-def as_rows(stored: Sequence[bytes], dimensions: int) -> Rows:
+def as_rows(stored: Sequence[bytes | memoryview], dimensions: int) -> Rows:
     return np.frombuffer(b"".join(stored), np.int8).reshape(-1, dimensions)
 
 
@@ -96,12 +96,6 @@ class Probes:
         scores: Scores = np.concatenate(list(map(np.asarray, parts)), dtype=np.float32)
         scores *= inverses[:, None]
         scores *= self.inverses
-        return scores
-
-    def paired(self, rows: Rows, inverses: Scores, which: NDArray[np.intp]) -> Scores:
-        """The cosine of each row with one numbered probe."""
-        products = np.einsum("ij,ij->i", rows, self.rows[which], dtype=np.int32)
-        scores: Scores = products.astype(np.float32) * inverses * self.inverses[which]
         return scores
 
 

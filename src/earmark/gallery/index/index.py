@@ -16,7 +16,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from earmark.errors import IntegrityError
-from earmark.gallery.index.segments import NEVER, Member, Segment, Source
+from earmark.gallery.index.screen import Screen
+from earmark.gallery.index.segments import NEVER, Member, Searchable, Segment, Source
 from earmark.gallery.storage.sealing import NONCE_BYTES, Sealer
 from earmark.gallery.storage.store import Store
 from earmark.ledger.events import Policy, later_format
@@ -24,6 +25,8 @@ from earmark.ledger.merkle import Frontier
 from earmark.subjects import loose_key
 
 SEGMENT_PEOPLE = 4096  # and as many rows, which is about 1 MB
+SCREENED_PEOPLE = 100_000  # with fewer, scoring every row is nearly as quick
+_SCREENED_DIMENSIONS = 128
 # Raise it when the layout or `loose_key` changes. An earlier index is then made anew from the log.
 VERSION = 2
 _MANIFEST = "index"
@@ -73,6 +76,7 @@ class Index:
         self._hash_key = bytes.fromhex(manifest.hash_key)
         self._held: dict[Listing, Segment] = {}
         self._holding = False
+        self._screens: dict[int, Screen] = {}  # by day
 
     @classmethod
     def empty(cls, store: Store, sealer: Sealer, policy: Policy, dimensions: int) -> Self:
@@ -120,6 +124,19 @@ class Index:
         """The first scan streams, so a one-shot command stays small. Later ones keep the rows."""
         yield from filter(None, map(self._segment, self.manifest.segments))
         self._holding = True
+
+    def searchable(self, today: int) -> Iterator[Searchable]:
+        """The rows of those who have not expired."""
+        return filter(lambda own: len(own.rows), (own.searchable(today) for own in self.scan()))
+
+    def screen(self, today: int) -> Screen | None:
+        """None unless the gallery is large and in memory, and its rows have signs enough."""
+        if (screen := self._screens.get(today)) is None:
+            large = self.recognisable(today) >= SCREENED_PEOPLE
+            if large and self.resident and self.manifest.dimensions >= _SCREENED_DIMENSIONS:
+                screen = Screen(list(self.searchable(today)))
+                self._screens = {today: screen}
+        return screen
 
     def alike(self, names: Collection[str]) -> Iterator[tuple[str, Found]]:
         """Each name with each person whose subject is the same but for case, accents and such."""

@@ -1,39 +1,61 @@
-"""A rough first pass for many probes. It drops only scores that cannot reach their floor."""
+"""A quick search of a large gallery, which scores only the rows that share a probe's signs.
 
-from functools import cache
-from pathlib import Path
+A close match passes almost surely, and a distant one may not. The signs are taken in memory from
+authenticated rows, and are never stored.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from earmark.recognition.runtime import Graph
-from earmark.recognition.templates import Probes, Rows, Scores
+from earmark.gallery.index import signs
+from earmark.gallery.index.segments import Searchable
+from earmark.recognition.templates import Probes, Rows, as_rows
 
-# The processor's fastest product adds pairs in 16 bits, and 2 × 255 × 64 just fits.
-_SHRINK = np.float32(64 / 127)
-_ROUNDING = 1e-4
-_MOST_PASSING = 1 / 16  # beyond this share of the pairs, scoring them all is quicker
-
-
-@cache
-def _products() -> Graph:
-    """weight × (row · probe), for rows that are offset by 128."""
-    return Graph(Path(__file__).with_suffix(".onnx").read_bytes())
+_VOTERS = 48  # dimensions: those that weigh most in a probe's scores
+_MOST_DOUBLINGS = 3  # so a vote counts once, twice, four or eight times
+_PASSING = 1 / 2048  # of the rows
+_LEAST_PASSING = 8  # times the rows that are asked for
+_MOST_PASSING = 1 / 64  # beyond this share, scoring every row is as quick
 
 
 class Screen:
-    def __init__(self, probes: Probes) -> None:
-        shrunk = probes.rows * _SHRINK
-        rounded = np.rint(shrunk)
-        self._columns = rounded.T.astype(np.int8, order="C")
-        self._inverses = probes.inverses / _SHRINK
-        # By Cauchy-Schwarz, rounding moves no cosine further than this.
-        self._slack = np.linalg.norm(shrunk - rounded, axis=1) * self._inverses + _ROUNDING
+    """A segment is a random sample of its gallery, so its mean and spread stand for the whole."""
 
-    def passing(self, rows: Rows, inverses: Scores, floor: Scores) -> NDArray[np.intp] | None:
-        """Flat places in (rows, probes), or None if the floor is too low to rule out much."""
-        if (bars := floor - self._slack).min() <= 0:
+    def __init__(self, segments: Sequence[Searchable]) -> None:
+        self._segments = segments
+        self._bytes = [own.rows.data.cast("B") for own in segments]
+        self._count = sum(len(own.rows) for own in segments)
+        self._starts = signs.WORD * np.cumsum([0, *(own.signs.shape[1] for own in segments)])
+        *self._planes, self._everyone = np.concatenate([own.signs for own in segments], axis=1)
+        self._spreads = segments[0].rows[:1024].std(0)
+
+    def best_rows(self, probe: Rows, top: int) -> list[tuple[float, str]] | None:
+        """The negated scores and owners of `top` rows, or None if too many would pass."""
+        wanted = max(round(_PASSING * self._count), _LEAST_PASSING * top)
+        passing = signs.highest(self._votes(probe), self._everyone, wanted)
+        if signs.count(passing) > _MOST_PASSING * self._count:
             return None
-        products = _products()(rows.view(np.uint8) ^ 128, self._columns, self._inverses / bars)
-        places = np.flatnonzero(products >= 1 / inverses[:, None])
-        return places if len(places) <= _MOST_PASSING * products.size else None
+        places, size = signs.places(passing), len(probe)
+        segments = np.searchsorted(self._starts, places, "right") - 1
+        numbers = places - self._starts[segments]
+        starts = zip(segments.tolist(), (numbers * size).tolist(), strict=True)
+        rows = as_rows([self._bytes[own][start : start + size] for own, start in starts], size)
+        scores = Probes(probe[None]).cosines(rows)[:, 0].clip(max=1)
+        best = np.flatnonzero(scores >= np.partition(scores, -top)[-top])
+        columns = (own[best].tolist() for own in (scores, segments, numbers))
+        return [
+            (-score, self._segments[own].subjects[self._segments[own].owners[number]])
+            for score, own, number in zip(*columns, strict=True)
+        ]
+
+    def _votes(self, probe: Rows) -> list[signs.Plane]:
+        """For each row, a weighted count of the voters in which it leans as the probe does."""
+        weights = np.abs(probe) * self._spreads + 1e-3
+        voters = np.argsort(-weights)[:_VOTERS]
+        doublings = np.log2(weights[voters] / weights[voters[-1]]).clip(max=_MOST_DOUBLINGS)
+        votes = (
+            self._planes[voter] if positive else ~self._planes[voter]
+            for voter, positive in zip(voters.tolist(), (probe[voters] > 0).tolist(), strict=True)
+        )
+        return signs.weighted_sum(zip(votes, doublings.astype(int).tolist(), strict=True))

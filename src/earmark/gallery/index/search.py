@@ -1,9 +1,9 @@
-"""Exact search: every probe against every enrolled person."""
+"""The best people for each probe: from the scores of every row, or of those that pass a screen."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from earmark.recognition.templates import Probes, Rows, Scores
 
 _PROBES_AT_ONCE = 1024
 _HELD_AT_ONCE, _STREAMED_AT_ONCE = 64, 4  # segments, for one probe
-_WORTH_SCREENING = 8  # probes
 _WORTH_THREADS = 100_000  # scores
 
 
@@ -41,25 +40,33 @@ class Contenders(NamedTuple):
             yield probe, score, subjects[owners[row]]
 
 
-def best_people(index: Index, probes: Rows, top: int, today: int) -> list[list[Candidate]]:
+def best_people(
+    index: Index, probes: Rows, top: int, today: int, screen: Screen | None = None
+) -> list[list[Candidate]]:
     """For each probe, distinct people who have not expired, by their best row, best first.
 
     Ties go by name, so a rebuilt index gives the same answer.
     """
-    ranked = []
-    for start in range(0, len(probes), _PROBES_AT_ONCE):
-        batch = Probes(probes[start : start + _PROBES_AT_ONCE])
-        for rows in _best_rows(index, batch, top * max(index.most_rows, 1), today):
-            best: dict[str, float] = {}
-            for score, name in sorted(rows):
-                best.setdefault(name, -score)
-            ranked.append([Candidate(*person) for person in islice(best.items(), top)])
-    return ranked
+    top_rows = top * max(index.most_rows, 1)
+    found = [screen.best_rows(probe, top_rows) if screen else None for probe in probes]
+    left = probes[[rows is None for rows in found]]
+    exact = chain.from_iterable(
+        _best_rows(index, Probes(left[start : start + _PROBES_AT_ONCE]), top_rows, today)
+        for start in range(0, len(left), _PROBES_AT_ONCE)
+    )
+    return [_distinct(next(exact) if rows is None else rows, top) for rows in found]
+
+
+def _distinct(rows: list[tuple[float, str]], top: int) -> list[Candidate]:
+    best: dict[str, float] = {}
+    for score, name in sorted(rows):
+        best.setdefault(name, -score)
+    return [Candidate(*person) for person in islice(best.items(), top)]
 
 
 def _best_rows(index: Index, probes: Probes, top: int, today: int) -> list[list[tuple[float, str]]]:
     """For each probe, the negated score and the owner of at least its `top` best rows."""
-    every = filter(lambda own: len(own.rows), (own.searchable(today) for own in index.scan()))
+    every = index.searchable(today)
     if index.resident and index.people * probes.count > _WORTH_THREADS:
         segments, threads = list(every), cores()
         own, *others = (segments[thread::threads] for thread in range(threads))
@@ -81,22 +88,16 @@ def _scan(
     probes: Probes, top: int, at_once: int, segments: Iterable[Searchable]
 ) -> tuple[Scores, list[Contenders]]:
     leaders, floor = _leading(np.empty((0, probes.count), np.float32), top)
-    screen = Screen(probes) if probes.count >= _WORTH_SCREENING else None
     contenders, waiting = [], iter(segments)
     # Threads trade the interpreter's lock at every NumPy call, so each call must do plenty.
-    at_once = 1 if screen else max(at_once // probes.count, 1)
+    at_once = max(at_once // probes.count, 1)
     while block := list(islice(waiting, at_once)):
         inverses, parts = [own.inverses for own in block], [own.rows for own in block]
-        if screen and (places := screen.passing(parts[0], inverses[0], floor)) is not None:
-            rows, which = np.divmod(places, probes.count)
-            scores = probes.paired(parts[0][rows], inverses[0][rows], which)
-        else:
-            table = probes.in_blocks(parts, np.concatenate(inverses))
-            if len(leaders) < top:
-                _, floor = _leading(table, top)
-            rows, which = np.divmod(np.flatnonzero(table >= floor), probes.count)
-            scores = table[rows, which]
-        if len(scores):
+        table = probes.in_blocks(parts, np.concatenate(inverses))
+        if len(leaders) < top:
+            _, floor = _leading(table, top)
+        rows, which = np.divmod(np.flatnonzero(table >= floor), probes.count)
+        if len(scores := table[rows, which]):
             newcomers = _by_probe(scores, which, probes.count)
             leaders, floor = _leading(np.concatenate([leaders, newcomers]), top)
             names = [(own.subjects, own.owners) for own in block]

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from earmark.gallery.index.signs import Plane, sign_planes
 from earmark.ledger.events import pack, unpack
 from earmark.recognition.templates import Rows, Scores, as_rows, inverse_lengths, person_rows
 from earmark.subjects import loose_key
@@ -82,11 +83,16 @@ class Roll:
         return np.flatnonzero(breaks).astype(np.int32)
 
 
-class Searchable(NamedTuple):
+@dataclass(frozen=True)
+class Searchable:
     rows: Rows
     inverses: Scores
     owners: NDArray[np.int32]  # each row's place in `subjects`
     subjects: Roll
+
+    @cached_property
+    def signs(self) -> Plane:
+        return sign_planes(self.rows)
 
 
 @dataclass(frozen=True)

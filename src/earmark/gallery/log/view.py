@@ -1,7 +1,8 @@
 """The gallery at one checkpoint, read from the store through its index."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
+from typing import TypeVar
 
 from earmark.errors import IntegrityError, UnknownSubjectError
 from earmark.gallery.index.index import Found, Index
@@ -13,6 +14,10 @@ from earmark.ledger.merkle import HASH_BYTES, Frontier
 from earmark.subjects import clean_name, name_key
 
 _PEOPLE_AT_ONCE = 256
+_MOST_RECENT = 2048  # as many grids take 32 MB
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 
 class View:
@@ -22,6 +27,9 @@ class View:
         self.store, self.sealer, self.tree = store, sealer, tree
         self.index = Index.open(store, sealer, tree)
         self.policy = self.index.manifest.policy
+        # For recognition, which asks for the same few again and again. A change makes a new view.
+        self._recent_people: dict[str, Person] = {}
+        self._recent_details: dict[Detail | None, bytes] = {}
 
     def find(self, names: Collection[str]) -> dict[str, Found]:
         """Those of the names that are enrolled, with each person's place in the index."""
@@ -72,6 +80,15 @@ class View:
             contents[detail] = content
         return contents
 
+    def recent_people(self, subjects: Collection[str]) -> dict[str, Person]:
+        """They are shared between callers, who must not change them."""
+        return _recalled(
+            self._recent_people, subjects, lambda some: self.people(self.find(some).values())
+        )
+
+    def recent_details(self, wanted: Collection[Detail | None]) -> dict[Detail | None, bytes]:
+        return _recalled(self._recent_details, wanted, self.details)
+
     def leaves_after(self, known: Frontier) -> list[bytes]:
         """The leaves that follow an earlier state of this log."""
         leaves = self.store.leaves(known.size, self.tree.size)
@@ -89,3 +106,18 @@ class View:
         if lost := tags.keys() - entries.keys():
             raise IntegrityError(f"event {min(lost)} is damaged")
         return sorted(entries.values())
+
+
+def _recalled(
+    known: dict[_Key, _Value],
+    keys: Collection[_Key],
+    read: Callable[[list[_Key]], dict[_Key, _Value]],
+) -> dict[_Key, _Value]:
+    """Reads only what is not `known`, and adds it there. Threads may share that."""
+    found = {key: value for key in keys if (value := known.get(key)) is not None}
+    if missing := [key for key in keys if key not in found]:
+        found |= read(missing)
+        if len(known) + len(missing) > _MOST_RECENT:
+            known.clear()
+        known.update(islice(found.items(), _MOST_RECENT))
+    return found

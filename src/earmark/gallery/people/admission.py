@@ -12,6 +12,7 @@ from earmark.gallery.people.newcomers import WithNewcomers
 from earmark.gallery.people.recognition import Enrolled
 from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Ear
+from earmark.recognition.people import People
 from earmark.recognition.quality import LEAST_SHARPNESS, SHORTEST_EAR
 from earmark.recognition.templates import Template
 from earmark.subjects import loose_key
@@ -89,7 +90,7 @@ class _Batch(NamedTuple):
             if person.last_day >= today() and person.usable(self.view.policy)
         }
         coming = [template for _, template in self.photos.values()]
-        return WithNewcomers(Enrolled(self.view), present, coming)
+        return WithNewcomers(Enrolled(self.view, coming), present, coming)
 
 
 def _near_misses(batch: _Batch) -> Causes:
@@ -118,7 +119,7 @@ def _mismatches(batch: _Batch) -> Causes:
     for subject, template in batch.photos.values():
         rivals.add(subject, template)
     for subject, photos in judged.items():
-        had = Enrolled(batch.view).templates([subject]).get(subject, ())
+        had = Enrolled(batch.view, [*photos.values()]).templates([subject]).get(subject, ())
         odd = mismatches(subject, had, photos, rivals, batch.matcher)
         cause = f"the ear is unlike the other photos of {subject}; check whose it is"
         if not had and len(odd) == len(photos):
@@ -130,11 +131,21 @@ def _duplicates(batch: _Batch) -> Causes:
     """Ears that a search would give another name, once the photos before them are enrolled."""
     people, rate = batch.people(), max(batch.view.policy.search_rate, _LEAST_RATE)
     for place, (subject, template) in batch.photos.items():
-        [decision] = batch.matcher.identify([[template]], people, rate, 1)
-        if decision.subject in (None, subject):
+        if (named := _named(template, subject, people, rate, batch.matcher)) in (None, subject):
             people.add(subject, template)
         else:
-            yield place, f"the ear matches {decision.subject}, who is enrolled; check the name"
+            yield place, f"the ear matches {named}, who is enrolled; check the name"
+
+
+def _named(
+    photo: Template, subject: str, people: People, rate: float, matcher: Matcher
+) -> str | None:
+    """No grid is matched if the vector alone names the photo's own person, and could no other."""
+    [rough] = matcher.identify([[photo._replace(grid=b"")]], people, rate, 2)
+    passing = [own.subject for own in rough.candidates if own.score > rough.threshold]
+    if passing == [subject] or not photo.grid:
+        return rough.subject
+    return matcher.identify([[photo]], people, rate, 1)[0].subject
 
 
 def _refusal(ear: Ear, reason: Refusal, cause: str) -> RefusedError:

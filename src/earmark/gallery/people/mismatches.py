@@ -12,6 +12,7 @@ from earmark.recognition.templates import Template
 # are loose, as other poses must pass, and looser still for the person's other ear, which is only
 # somewhat alike, and with a model that cannot tell which ear it sees.
 SAME_SIDE_RATE, OTHER_SIDE_RATE, UNTOLD_SIDE_RATE = 0.1, 0.3, 0.4
+_PLAIN_RATE = 0.005
 # With few rivals, an estimate assumes the worst of the camera. This many spreads are given back.
 _CAUTION = 1.5
 _MOST_GROUPS = 4
@@ -30,9 +31,14 @@ def mismatches(
     """
 
     def joining(group: Sequence[Template], waiting: list[int]) -> list[int]:
-        photos = [offered[place] for place in waiting]
-        rate = partial(_rate, people=len(rivals))
-        return [waiting[row] for row in matcher.linked(photos, subject, group, rivals, rate)]
+        # Most photos plainly belong, which their vectors show without the cost of matching grids.
+        vectors = [offered[place]._replace(grid=b"") for place in waiting]
+        rows = matcher.linked(vectors, subject, group, rivals, lambda *_: _PLAIN_RATE)
+        plain = [waiting[row] for row in rows]
+        rest = [place for place in waiting if place not in plain]
+        group, rate = [*group, *(offered[own] for own in plain)], partial(_rate, people=len(rivals))
+        rows = matcher.linked([offered[place] for place in rest], subject, group, rivals, rate)
+        return plain + [rest[row] for row in rows]
 
     if enrolled:
         return offered.keys() - joining(enrolled, list(offered))

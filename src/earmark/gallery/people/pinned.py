@@ -52,4 +52,6 @@ class PinnedModel:
         content = view.store.part(MODEL)
         if sha256(content).hexdigest() != view.policy.model_sha256:
             raise IntegrityError("the stored model is not the one that the log pins")
-        return Model(content)
+        model = Model(content)
+        model.sha256 = view.policy.model_sha256  # or it would be hashed again
+        return model
