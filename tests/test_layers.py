@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from benchmarks import textbook
 from earmark.networks import ECA, AccDrop, DropBlock, DynamicConv2d, SimAM
+from earmark.networks.pooling import GradualMaxPool
 
 
 def sample(*shape):
@@ -95,6 +96,16 @@ def test_eca(channels, size):
         for tap, weight in enumerate(weights)
     )
     assert_same(layer(x), x / (1 + (-sums).exp())[..., None, None], x, *layer.parameters())
+
+
+@pytest.mark.parametrize("size", [2, None])
+def test_pooling_moves_from_the_average_to_the_maximum_in_training_alone(size):
+    x, layer = sample(2, 3, 4, 4), GradualMaxPool(size, ramp=0.4)
+    mean, largest = F.avg_pool2d(x, size or 4), F.max_pool2d(x, size or 4)
+    for progress, share in (0, 0), (0.1, 0.25), (0.4, 1), (0.9, 1):
+        layer.anneal(progress)
+        torch.testing.assert_close(layer.train()(x), (1 - share) * mean + share * largest)
+        torch.testing.assert_close(layer.eval()(x), largest)
 
 
 def test_simam():

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,17 @@ import pytest
 import timm
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from support import records, run
 
 import earmark
 from benchmarks import textbook
 from earmark.evaluation.datasets import read_dataset
+from earmark.experiments.budget import Budget
 from earmark.experiments.catalogue import EXPERIMENTS
 from earmark.experiments.copies import split_with_copies
-from earmark.experiments.reproduction import Budget, reproduce
+from earmark.experiments.planning import Planner
+from earmark.experiments.reproduction import reproduce
 from earmark.networks import CFDCNet, EARNet
 from earmark.networks.cfdcnet import GatedNorm
 from earmark.training.explaining.explanations import draw_explanations, explain
@@ -32,7 +36,13 @@ def slight(monkeypatch):
     monkeypatch.setattr("earmark.networks.cfdcnet._DEPTHS", (1, 2, 1, 1))
     monkeypatch.setattr("earmark.networks.earnet._HIDDEN", 76)
     load, narrow = Recipe.load, {"dimensions": 76, "pretrained": False}
-    monkeypatch.setattr(Recipe, "load", lambda name, **own: load(name, **own | narrow))
+
+    def narrowed(name, **own):
+        if name.endswith("-ears"):
+            own |= {"split": "2:0:1", "rendered_people": min(own.get("rendered_people", 0), 2)}
+        return load(name, **own | narrow)
+
+    monkeypatch.setattr(Recipe, "load", narrowed)
     tune, few = (
         DescriberRecipe.load,
         {"rendered_people": 4, "validation_people": 2, "batch_size": 4},
@@ -110,9 +120,9 @@ def out(tmp_path_factory):
     return tmp_path_factory.mktemp("papers")
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if not name.endswith("-best")])
 def test_every_experiment_runs(name, people, out, slight):
-    [found] = reproduce(name, [people], out, Budget(epochs=1, size=64, repeats=1))
+    [found] = reproduce(name, [people], out, Budget(epochs=1, size=64, repeats=1, rates=1))
     trained = [row.label for row in EXPERIMENTS[name].rows if row.settings is not None]
     assert [row.label for row in found.rows] == trained
     assert all(len(row.cmc) == 8 for row in found.rows)
@@ -124,9 +134,61 @@ def test_every_experiment_runs(name, people, out, slight):
     assert Image.open(out / f"{name}-{people.name}.png").size == (900, 600)
 
 
+@pytest.fixture
+def halves(people, tmp_path):
+    for number, person in enumerate(sorted(people.iterdir())):
+        shutil.copytree(person, tmp_path / ("tested", "others")[number % 2] / person.name)
+    return tmp_path / "tested", tmp_path / "others"
+
+
+@pytest.mark.parametrize("name", ["cfdcnet-best", "earnet-best"])
+def test_a_network_at_its_best_goes_on_from_other_ears(name, halves, out, slight):
+    tested, others = halves
+    budget = Budget(epochs=1, size=80, repeats=1, rates=1)
+    planner = Planner(EXPERIMENTS[name], budget, out, ears=read_dataset(others))
+    [repeat] = planner.repeats(read_dataset(tested), EXPERIMENTS[name].rows[-1])
+    first, second, last = repeat.waiting()
+    assert [run.dataset.name for run in (first, second, last)] == ["others", "others", "tested"]
+    [found] = reproduce(name, [tested], out, budget, pretrain_on=others)
+    assert found.ran["stages"] == 2 and not repeat.waiting()
+    stems = [
+        next(own for key, own in load_file(run.weights).items() if key.endswith(".0.weight"))
+        for run in (first, second)
+    ]
+    assert 0 < (stems[0] - stems[1]).abs().max() < 0.01
+
+
+def test_no_network_is_pretrained_on_its_test_photos(people, halves, tmp_path, slight):
+    experiment, everyone = EXPERIMENTS["earnet-best"], read_dataset(people)
+    planner = Planner(experiment, Budget(), tmp_path, ears=everyone)
+    [itself] = planner.repeats(everyone, experiment.rows[0])
+    assert itself.final.earlier is None and not itself.trials
+    [part] = planner.repeats(read_dataset(halves[0]), experiment.rows[0])
+    with pytest.raises(earmark.InputError, match="seen test photos"):
+        part.final.split(tmp_path)
+    with pytest.raises(earmark.InputError, match="--pretrain-on"):
+        Planner(experiment, Budget(), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["cfdcnet-comparison", "earnet-comparison"])
+def test_the_learning_rate_is_chosen_without_the_test_photos(name, people, tmp_path):
+    experiment = EXPERIMENTS[name]
+    planner = Planner(experiment, Budget(repeats=1), tmp_path)
+    [repeat] = planner.repeats(read_dataset(people), experiment.rows[-1])
+    (tmp_path / "runs").mkdir()
+    for trial, curve in zip(repeat.trials, ([0.2, 1], [0.5, 0.6], [0.5, 0.7]), strict=True):
+        assert repeat.waiting()[0] == trial
+        training, _, scored = trial.split(tmp_path)
+        assert scored and not set(scored) & set(training)
+        assert not {*training, *scored} & set(repeat.run.split(tmp_path).test)
+        trial.file.write_text(json.dumps({"cmc": curve}))
+    [final] = repeat.waiting()
+    assert (final.recipe.learning_rate, final.trial) == (0.03, False)
+
+
 def test_the_command_estimates_first_and_repeats_no_run(people, tmp_path):
     arguments = ["reproduce", "earnet-comparison", people, "--out", tmp_path, "--json"]
-    arguments += ["--budget", "epochs=1,size=64,repeats=2"]
+    arguments += ["--budget", "epochs=1,size=64,repeats=2,rates=1"]
     first, again = run(*arguments), run(*arguments)
     assert first.stderr.startswith("Runs to do: 2.") and again.stderr.startswith("Runs to do: 0.")
     assert records(first) == records(again)

@@ -52,6 +52,10 @@ def _experiment(
     budget: Annotated[
         str, typer.Option(help="Such as epochs=20,size=64,repeats=2. Default: the full schedule.")
     ] = "",
+    pretrain_on: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="For a network at its best: ears, such as EarVN1.0."),
+    ] = None,
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Only say how long it would take.")
     ] = False,
@@ -62,12 +66,20 @@ def _experiment(
     as_json: AsJson = False,
 ) -> None:
     require_extra("train", "torch")
-    from earmark.experiments.reproduction import Budget, reproduce
+    from earmark.experiments.budget import Budget
+    from earmark.experiments.reproduction import reproduce
 
     name, limits = str(context.info_name), Budget.parse(budget)
     with Terminal().command() as terminal:
         for findings in reproduce(
-            name, data, out, limits, estimate_only=estimate, device=device, progress=terminal
+            name,
+            data,
+            out,
+            limits,
+            pretrain_on=pretrain_on,
+            estimate_only=estimate,
+            device=device,
+            progress=terminal,
         ):
             Terminal(as_json).result(asdict(findings), findings.summary)
             if not as_json:

@@ -2,19 +2,19 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import torch
 
-from earmark.errors import InputError
 from earmark.evaluation.datasets import Dataset, read_dataset
-from earmark.experiments.catalogue import EXPERIMENTS, Experiment, Row
+from earmark.experiments.budget import Budget
+from earmark.experiments.catalogue import EXPERIMENTS
 from earmark.experiments.costs import multiply_adds, seconds_a_step
 from earmark.experiments.findings import Finding, Findings, plot_cmc
+from earmark.experiments.planning import Planner, Repeat
 from earmark.experiments.runs import Run
 from earmark.files import replace_file
 from earmark.progress import SILENT, Progress
@@ -22,38 +22,6 @@ from earmark.recognition.model import Model
 from earmark.tables import markdown
 from earmark.training.loop import distributed
 from earmark.training.recipes.classification import Recipe
-from earmark.training.recipes.describing import DescriberRecipe
-from earmark.training.recipes.loading import load_recipe
-from earmark.training.recipes.schedule import parse_settings
-
-
-@dataclass(frozen=True)
-class Budget:
-    """What is left out stays as the paper has it."""
-
-    epochs: int | None = None
-    size: int | None = None
-    repeats: int | None = None
-
-    def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            if value is not None and not (isinstance(value, int) and value > 0):
-                raise InputError(f"the budget's {name} must be a whole number above 0")
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """From, for example, "epochs=20,size=64,repeats=2"."""
-        try:
-            return cls(**parse_settings(text.replace(",", " ").split()))
-        except TypeError as error:
-            raise InputError("a budget looks like epochs=20,size=64,repeats=2") from error
-
-    def applied(self, recipe: Recipe | DescriberRecipe) -> Recipe | DescriberRecipe:
-        if isinstance(recipe, DescriberRecipe):  # whose size is fixed
-            return replace(recipe, epochs=self.epochs or recipe.epochs)
-        height = self.size or recipe.height
-        width = recipe.width * height // recipe.height
-        return replace(recipe, epochs=self.epochs or recipe.epochs, height=height, width=width)
 
 
 def reproduce(
@@ -62,34 +30,33 @@ def reproduce(
     out: Path,
     budget: Budget,
     *,
+    pretrain_on: Path | None = None,
     estimate_only: bool = False,
     device: str | None = None,
     progress: Progress = SILENT,
 ) -> list[Findings]:
-    """Run what `out` lacks, and write the JSON, the table and the CMC curves for each data set."""
+    """Run what `out` lacks, and write the JSON, the table and the chart for each data set."""
     experiment, datasets = EXPERIMENTS[name], [read_dataset(folder) for folder in data]
     start = Model.load().bundle if experiment.from_model else None
-
-    def runs(dataset: Dataset, row: Row) -> list[Run]:
-        if row.settings is None:
-            return []
-        recipe = budget.applied(_recipe(experiment, dataset, row))
-        seeds = range(budget.repeats or experiment.repeats)
-        return [Run(dataset, replace(recipe, seed=seed), row.copies, start, out) for seed in seeds]
-
-    plans = [[runs(dataset, row) for row in experiment.rows] for dataset in datasets]
+    ears = read_dataset(pretrain_on) if pretrain_on else None
+    planner = Planner(experiment, budget, out, start, ears)
+    plans = [[planner.repeats(dataset, row) for row in experiment.rows] for dataset in datasets]
+    repeats = [repeat for plan in plans for row in plan for repeat in row]
     with distributed.join(device) as processor:
         progress = SILENT if distributed.rank() else progress
-        waiting = [run for plan in plans for row in plan for run in row if not run.file.exists()]
+        waiting = list({run.file: run for own in repeats for run in own.waiting()}.values())
         progress.note(_estimate(waiting, processor))
         if estimate_only:
             return []
-        for number, run in enumerate(waiting, 1):
-            progress.note(f"Run {number} of {len(waiting)}, on {run.dataset.name}.")
-            run.result(processor, progress)
+        number = 0
+        for repeat in repeats:
+            while runs := repeat.waiting():
+                number += 1
+                progress.note(f"Run {number} of {len(waiting)}, on {runs[0].dataset.name}.")
+                runs[0].train(processor, progress)
         if distributed.rank():
             return []
-    found = [_findings(name, *pair) for pair in zip(datasets, plans, strict=True)]
+    found = [_findings(name, planner, *pair) for pair in zip(datasets, plans, strict=True)]
     for findings in found:
         stem = f"{name}-{findings.dataset}"
         replace_file(out / f"{stem}.json", json.dumps(asdict(findings)).encode() + b"\n")
@@ -100,35 +67,40 @@ def reproduce(
     return found
 
 
-def _recipe(experiment: Experiment, dataset: Dataset, row: Row) -> Recipe | DescriberRecipe:
-    name = experiment.other_recipes.get(dataset.name, experiment.recipe)
-    return load_recipe(name, **row.settings or {})
-
-
 def _estimate(waiting: Sequence[Run], device: torch.device) -> str:
     timed = cache(partial(seconds_a_step, device=device))
-    minutes = sum(run.steps * timed(replace(run.recipe, seed=0)) for run in waiting) / 60
+    alike = {
+        "seed": 0,
+        "epochs": 1,
+        "learning_rate": 0,
+    }  # whatever these are, a step costs the same
+    minutes = sum(run.steps * timed(replace(run.recipe, **alike)) for run in waiting) / 60
     span = f"{minutes:,.0f} min" if minutes < 120 else f"{minutes / 60:,.0f} hours"
     return f"Runs to do: {len(waiting)}. Their training should take about {span} here."
 
 
-def _findings(name: str, dataset: Dataset, plan: list[list[Run]]) -> Findings:
-    experiment, rows = EXPERIMENTS[name], []
-    for row, runs in zip(experiment.rows, plan, strict=True):
+def _findings(name: str, planner: Planner, dataset: Dataset, plan: list[list[Repeat]]) -> Findings:
+    experiment, rows = planner.experiment, []
+    for row, repeats in zip(experiment.rows, plan, strict=True):
         claim = row.claims.get(dataset.name, ())
-        if runs or claim:
-            results = [run.result(torch.device("cpu"), SILENT) for run in runs]
-            recipe = _recipe(experiment, dataset, row)
+        if repeats or claim:
+            recipe = planner.recipe(dataset, row.settings or {})
             cost = (
                 multiply_adds(recipe) if experiment.counted and isinstance(recipe, Recipe) else None
             )
-            rows.append(Finding.of(row.label, claim, results, cost))
-    full, ran = _recipe(experiment, dataset, experiment.rows[-1]), plan[-1][0].recipe
+            rows.append(Finding.of(row.label, claim, [own.final.result() for own in repeats], cost))
+    unlimited = replace(planner, budget=Budget()).repeats(dataset, experiment.rows[-1])
     return Findings(
-        experiment=name,
-        title=experiment.title,
-        dataset=dataset.name,
-        ran={"epochs": ran.epochs, "size": ran.height, "repeats": len(plan[-1])},
-        in_full={"epochs": full.epochs, "size": full.height, "repeats": experiment.repeats},
-        rows=rows,
+        name, experiment.title, dataset.name, _extent(plan[-1]), _extent(unlimited), rows
     )
+
+
+def _extent(repeats: list[Repeat]) -> dict[str, int]:
+    """In a budget's terms."""
+    run, stages = repeats[0].run, 0
+    recipe = run.recipe
+    while run.earlier:
+        run, stages = run.earlier, stages + 1
+    extent = {"epochs": recipe.epochs, "size": recipe.height, "repeats": len(repeats)}
+    extent |= {"batch": recipe.batch_size, "rates": repeats[0].rates}
+    return extent | ({"stages": stages} if stages else {})

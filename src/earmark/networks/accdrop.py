@@ -33,8 +33,10 @@ class DropBlock(nn.Module):
         # (blocks, block_size²): each cell's place in the flattened batch
         cells = (((sample * x.shape[1] + channel) * height + rows) * width + columns).flatten(1)
         dropped = self._dropped(x.detach(), cells, inside.flatten(1))
-        kept = torch.ones(x.numel(), dtype=torch.bool, device=x.device)
-        return kept.index_fill_(0, cells[dropped], False).view(x.shape)
+        # Cells that stay point at a spare place, as picking out the others would wait for a GPU.
+        kept = torch.ones(x.numel() + 1, dtype=torch.bool, device=x.device)
+        kept.scatter_(0, cells.masked_fill(~dropped, x.numel()).flatten(), False)
+        return kept[:-1].view(x.shape)
 
     def _dropped(self, x: Tensor, cells: Tensor, inside: Tensor) -> Tensor:
         return inside

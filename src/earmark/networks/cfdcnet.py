@@ -1,70 +1,27 @@
 """CFDCNet: DenseNet-121 with dynamic convolutions, channel attention and max pooling."""
 
-from typing import NamedTuple, Self
-
 import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from earmark.networks.dynamic_conv import DynamicConv2d, channel_means
+from earmark.networks.dynamic_conv import DynamicConv2d
 from earmark.networks.eca import ECA
+from earmark.networks.pooling import GradualMaxPool
 
 IMAGENET_WEIGHTS = "densenet121.ra_in1k"
 _STEM, _GROWTH, _BOTTLENECK, _DEPTHS = 64, 32, 128, (6, 12, 24, 16)
 
 
-class Maps(NamedTuple):
-    """Feature maps, with each one's mean and variance. Those never change in a dense block."""
-
-    values: Tensor
-    means: Tensor  # (batch, channels)
-    variances: Tensor
-
-    @classmethod
-    def of(cls, values: Tensor) -> Self:
-        values = values.contiguous()
-        exact = values.to(torch.promote_types(values.dtype, torch.float32))  # under autocast too
-        means = channel_means(exact)
-        return cls(values, means, channel_means((exact - means[:, :, None, None]).square()))
-
-    def joined(self, other: Self) -> Self:
-        return type(self)(*(torch.cat(pair, 1) for pair in zip(self, other, strict=True)))
-
-
 class GatedNorm(nn.Module):
-    """ECA, BatchNorm and ReLU. The first two come to one scale and shift for each map."""
+    """ECA, BatchNorm and ReLU."""
 
     def __init__(self, channels: int, eca: ECA | None) -> None:
         super().__init__()
         self.eca, self.norm = eca, nn.BatchNorm2d(channels)
 
-    def forward(self, maps: Maps) -> Tensor:
-        norm, x = self.norm, maps.values
-        gates = self.eca.gate(maps.means) if self.eca else torch.ones_like(maps.means)
-        mean, variance = norm.running_mean, norm.running_var
-        assert mean is not None and variance is not None and norm.momentum is not None
-        if norm.training:
-            running_mean, running_variance, count = mean, variance, x.numel() // x.shape[1]
-            means = gates * maps.means
-            mean = means.mean(0)
-            # The variance within each sample, plus that between them.
-            variance = (gates.square() * maps.variances + (means - mean).square()).mean(0)
-            with torch.no_grad():
-                running_mean.lerp_(mean.to(running_mean.dtype), norm.momentum)
-                running_variance.lerp_(variance * count / max(count - 1, 1), norm.momentum)
-        scale = norm.weight * (variance + norm.eps).rsqrt()
-        return _rectified(x, gates * scale, (norm.bias - mean * scale).expand_as(gates))
-
-
-def _rectified(x: Tensor, scales: Tensor, shifts: Tensor) -> Tensor:
-    if torch.compiler.is_exporting():
-        return (x * scales[:, :, None, None] + shifts[:, :, None, None]).relu()
-    # With every map as a channel, BatchNorm's kernel gives all three gradients in one sweep.
-    scales, shifts = scales.flatten(), shifts.flatten()
-    unit = torch.zeros_like(scales), torch.full_like(scales, 0.5)
-    flat = x.reshape(1, -1, *x.shape[2:])
-    return F.batch_norm(flat, *unit, scales, shifts, eps=0.5).relu_().view_as(x)
+    def forward(self, x: Tensor) -> Tensor:
+        return F.relu(self.norm(self.eca(x) if self.eca else x), inplace=True)
 
 
 class CFDCNet(nn.Module):
@@ -72,7 +29,8 @@ class CFDCNet(nn.Module):
 
     `pooling` is that of the transitions and the end: max, avg, or max+avg for one of each.
     `eca_kernel` fixes ECA's kernel size, which by default follows the number of channels.
-    `pretrained` starts from DenseNet-121's ImageNet weights.
+    `pretrained` starts from DenseNet-121's ImageNet weights. Those were trained with average
+    pooling, so `pooling_ramp` is the share of a run over which it gives way to max.
     """
 
     def __init__(
@@ -84,6 +42,7 @@ class CFDCNet(nn.Module):
         eca_kernel: int | None = None,
         pooling: str = "max",
         pretrained: bool = False,
+        pooling_ramp: float = 0,
     ) -> None:
         super().__init__()
         if pooling not in ("max", "max+avg", "avg"):
@@ -113,11 +72,14 @@ class CFDCNet(nn.Module):
             widths = range(channels, channels := channels + depth * _GROWTH, _GROWTH)
             self.blocks.append(nn.Sequential(*map(dense_layer, widths)))
             if len(self.blocks) < len(_DEPTHS):
-                halve = nn.AvgPool2d(2) if pooling == "avg" else nn.MaxPool2d(2)
+                halve = nn.AvgPool2d(2) if pooling == "avg" else GradualMaxPool(2, pooling_ramp)
                 narrow = gated_norm(channels), conv(channels, channels := channels // 2, 1)
                 self.transitions.append(nn.Sequential(*narrow, halve))
         self.last = GatedNorm(channels, None)
         self.pooling = pooling
+        self.pool = (
+            GradualMaxPool(None, pooling_ramp) if pooling == "max" else nn.AdaptiveAvgPool2d(1)
+        )
         self.classifier = nn.Linear(channels, num_classes) if num_classes else nn.Identity()
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
@@ -153,18 +115,15 @@ class CFDCNet(nn.Module):
                 parameter.mul_(2)
 
     def forward_features(self, images: Tensor) -> Tensor:
-        maps = Maps.of(self.stem(images.contiguous(memory_format=torch.channels_last)))
-        for number, block in enumerate(self.blocks):
+        x: Tensor = self.stem(images.contiguous(memory_format=torch.channels_last))
+        for block, after in zip(self.blocks, [*self.transitions, self.last], strict=True):
             for layer in block.children():
-                maps = maps.joined(Maps.of(layer(maps)))
-            if number < len(self.transitions):
-                maps = Maps.of(self.transitions[number](maps))
-        features: Tensor = self.last(maps)
-        return features
+                x = torch.cat([x, layer(x)], 1)
+            x = after(x)
+        return x
 
     def forward_head(self, features: Tensor) -> Tensor:
-        pooled = features.amax((2, 3)) if self.pooling == "max" else features.mean((2, 3))
-        logits: Tensor = self.classifier(pooled)
+        logits: Tensor = self.classifier(self.pool(features).flatten(1))
         return logits
 
     def forward(self, images: Tensor) -> Tensor:

@@ -6,21 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from earmark.networks.eca import channel_means
+
 _FIRST_TEMPERATURE = 30.0
 _ANNEALING = 0.1  # the share of a run over which the temperature falls to 1
 _SMALL_MAP = 10  # in pixels: below it, running every kernel costs less than mixing them
 
 
-def channel_means(x: Tensor) -> Tensor:
-    # The gradient of a sum is a view, where that of a mean is a whole new map.
-    return x.sum((2, 3)) / (x.shape[2] * x.shape[3])
-
-
 def _shifted_sum(parts: Tensor, size: int, padding: int) -> Tensor:
-    """Takes (batch, taps, channels, height, width). This is F.fold, which is three times slower."""
+    """Takes (batch, height, width, taps, channels). This is F.fold, which is far slower."""
     margins = [(padding - tap, padding + tap + 1 - size) for tap in range(size)]
-    shifts = [(*across, *down) for down in margins for across in margins]
-    return reduce(Tensor.add_, map(F.pad, parts.unbind(1), shifts))
+    shifts = [(0, 0, *across, *down) for down in margins for across in margins]
+    return reduce(Tensor.add_, map(F.pad, parts.unbind(3), shifts))
 
 
 class DynamicConv2d(nn.Module):
@@ -72,28 +69,28 @@ class DynamicConv2d(nn.Module):
         return F.softmax(self.attention(channel_means(x)) / self.temperature, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        mixture = self.mixture(x)
-        small = x.shape[2] * x.shape[3] < _SMALL_MAP
-        y = self._with_mixed_outputs(x, mixture) if small else self._with_mixed_kernels(x, mixture)
+        mixture, size = self.mixture(x), self.kernel_size
+        height, width = x.shape[2:]
+        # On a GPU, shifting each tap takes longer to launch than running every kernel takes.
+        worth_mixing = height * width >= _SMALL_MAP and (size == 1 or x.is_cpu)
+        if worth_mixing and self.stride == 1 and self.padding < size <= min(height, width):
+            y = self._with_mixed_kernels(x, mixture)
+        else:
+            y = self._with_mixed_outputs(x, mixture)
         return y if self.bias is None else y + (mixture @ self.bias)[:, :, None, None]
 
     def _with_mixed_outputs(self, x: Tensor, mixture: Tensor) -> Tensor:
         outputs = F.conv2d(x, self.kernels.flatten(0, 1), None, self.stride, self.padding)
-        outputs = torch.unflatten(outputs, 1, (-1, self.out_channels))
-        return (outputs * mixture[:, :, None, None, None]).sum(1)
+        outputs = torch.unflatten(outputs.permute(0, 2, 3, 1), 3, (-1, self.out_channels))
+        shares = mixture.to(outputs.dtype)[:, None, None, :, None]
+        return (outputs * shares).sum(3, dtype=outputs.dtype).permute(0, 3, 1, 2)
 
     def _with_mixed_kernels(self, x: Tensor, mixture: Tensor) -> Tensor:
-        """As batched matrix products, which are far faster than a convolution grouped by sample."""
-        size, stride, padding = self.kernel_size, self.stride, self.padding
-        outputs, inputs = self.weight.shape[:2]
-        sides = tuple((side + 2 * padding - size) // stride + 1 for side in x.shape[2:])
-        if stride == 1 and padding < size > 1 and outputs < inputs and size <= min(x.shape[2:]):
-            # Apply each tap to the whole map, then shift and add. That spreads out the few output
-            # channels, where unfolding would spread out the many input channels.
-            taps = self.kernels.permute(0, 3, 4, 1, 2).flatten(1)
-            parts = (mixture @ taps).view(-1, size**2 * outputs, inputs) @ x.flatten(2)
-            return _shifted_sum(parts.view(-1, size**2, outputs, *x.shape[2:]), size, padding)
-        pointwise = (size, stride, padding) == (1, 1, 0)
-        patches = x.flatten(2) if pointwise else F.unfold(x, size, 1, padding, stride)
-        kernels = (mixture @ self.kernels.flatten(1)).view(-1, outputs, inputs * size**2)
-        return torch.unflatten(kernels @ patches, 2, sides)
+        """Applies each tap to the whole map by a matrix product, then shifts and adds."""
+        size, (inputs, height, width) = self.kernel_size, x.shape[1:]
+        taps = mixture @ self.kernels.permute(0, 3, 4, 1, 2).flatten(1)
+        taps = taps.view(-1, size**2 * self.out_channels, inputs)
+        parts = x.permute(0, 2, 3, 1).flatten(1, 2) @ taps.mT
+        parts = parts.view(-1, height, width, size**2, self.out_channels)
+        y = _shifted_sum(parts, size, self.padding) if size > 1 else parts.squeeze(3)
+        return y.permute(0, 3, 1, 2)

@@ -5,6 +5,11 @@ import math
 from torch import Tensor, nn
 
 
+def channel_means(x: Tensor) -> Tensor:
+    # The gradient of a sum is a view, where that of a mean is a whole new map.
+    return x.sum((2, 3), dtype=x.dtype) / (x.shape[2] * x.shape[3])
+
+
 class ECA(nn.Module):
     """Scales each channel by sigmoid(a 1-D convolution across the channels' means)."""
 
@@ -24,4 +29,4 @@ class ECA(nn.Module):
         return (padded.unfold(1, len(weights), 1) * weights).sum(2).sigmoid()
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * self.gate(x.mean((2, 3))).to(x.dtype)[:, :, None, None]
+        return x * self.gate(channel_means(x)).to(x.dtype)[:, :, None, None]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from earmark.networks.dynamic_conv import DynamicConv2d
+from earmark.networks.pooling import GradualMaxPool
 
 _IMAGENET = {"mean": timm.data.IMAGENET_DEFAULT_MEAN, "std": timm.data.IMAGENET_DEFAULT_STD}
 
@@ -48,7 +49,7 @@ class Embedder(nn.Module):
     def schedule(self, progress: float) -> None:
         """Prepare the layers that change over a training run for the share `progress` of it."""
         for module in self.modules():
-            if isinstance(module, DynamicConv2d):
+            if isinstance(module, DynamicConv2d | GradualMaxPool):
                 module.anneal(progress)
 
     def standardised(self, images: Tensor) -> Tensor:

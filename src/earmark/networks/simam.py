@@ -13,6 +13,7 @@ class SimAM(nn.Module):
         self.e_lambda = e_lambda
 
     def forward(self, x: Tensor) -> Tensor:
-        squares = (x - x.mean((2, 3), keepdim=True)).square()
+        centred = x - x.mean((2, 3), keepdim=True)
+        squares = centred * centred  # under autocast, square() would widen the whole map
         variance = squares.sum((2, 3), keepdim=True) / max(x.shape[2] * x.shape[3] - 1, 1)
-        return x * (squares * (0.25 / (variance + self.e_lambda)) + 0.5).sigmoid()
+        return x * (squares * (0.25 / (variance + self.e_lambda)).to(x.dtype) + 0.5).sigmoid()

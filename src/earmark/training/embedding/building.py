@@ -39,6 +39,7 @@ def _backbone(recipe: Recipe, pretrained: bool) -> nn.Module:
             eca_kernel=recipe.eca_kernel or None,
             pooling=recipe.pooling,
             pretrained=pretrained,
+            pooling_ramp=recipe.pooling_ramp if recipe.pretrained else 0,
         )
     if recipe.backbone == "earnet":
         return EARNet(

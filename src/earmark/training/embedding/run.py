@@ -9,7 +9,7 @@ from earmark.progress import Progress
 from earmark.recognition.bundle import Bundle
 from earmark.training.data import load_crops
 from earmark.training.embedding.training import learn
-from earmark.training.export.card import base_weights
+from earmark.training.export.card import RENDERED, base_weights
 from earmark.training.export.graphs import export
 from earmark.training.loop import distributed
 from earmark.training.loop.run_folder import RunFolder
@@ -25,7 +25,7 @@ def train_classifier(
     """Only the first process of a run exports."""
     find = plan.finder() if plan.dataset and not plan.dataset.cropped else None
     read = partial(load_crops, progress=progress, find=find)
-    learned = learn(plan.split, recipe, folder, device, plan.start, read, progress)
+    learned = learn(plan, recipe, folder, device, read, progress)
     if distributed.rank():
         return None
     progress.note("Exporting.")
@@ -41,4 +41,6 @@ def train_classifier(
     else:
         origin = base_weights(base if recipe.pretrained else None, plan.start)
     facts = [origin, f"**Choice:** {choice}"]
+    if recipe.rendered_people:
+        facts.append(f"**Rendered people:** {recipe.rendered_people:,}, {RENDERED}.")
     return Trained(bundle, recipe.backbone, facts)

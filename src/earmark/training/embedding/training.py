@@ -1,8 +1,9 @@
 """From split photos to a trained classifier, and the best embedding that it offers."""
 
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 
 import numpy as np
 import torch
@@ -12,23 +13,29 @@ from earmark.evaluation.splits import Protocol
 from earmark.networks.templates import TemplateNetwork
 from earmark.progress import Progress
 from earmark.recognition.bundle import Bundle
-from earmark.training.data import LabelledCrops, Reader, Split
+from earmark.training.data import LabelledCrops, Reader, thin
 from earmark.training.embedding.building import build_embedder
 from earmark.training.embedding.classification import Classification
+from earmark.training.embedding.rendered_crops import with_rendered
 from earmark.training.embedding.validation import Validation
 from earmark.training.embedding.whitening import whiten
 from earmark.training.export.graphs import stored_weights
 from earmark.training.loop.fitting import fit
 from earmark.training.loop.run_folder import History, RunFolder
 from earmark.training.loop.trainer import Trainer, section
+from earmark.training.plan import Plan
 from earmark.training.recipes.classification import Recipe
 
 
 @dataclass(frozen=True)
 class Learned:
     task: Classification  # as the last epoch left it
-    validation: Validation
+    load_validation: Callable[[], Validation]
     history: History
+
+    @cached_property
+    def validation(self) -> Validation:
+        return self.load_validation()
 
     def best_classifier(self) -> Classification:
         self.task.load_state_dict(self.history.best_weights)
@@ -59,31 +66,44 @@ class Learned:
 
 
 def learn(
-    split: Split,
+    plan: Plan,
     recipe: Recipe,
     folder: RunFolder,
     device: torch.device,
-    start: Bundle | None,
     read: Reader,
     progress: Progress,
+    earlier: dict[str, torch.Tensor] | None = None,
 ) -> Learned:
-    embedder = build_embedder(recipe, download=not (start or folder.checkpoint.exists()))
-    if start:
+    """`earlier` is the state of an embedder to go on from. Its convolutions may be static."""
+    torch.backends.cudnn.benchmark = False  # a DenseNet has too many shapes to time each one
+    split, resuming = plan.split, folder.checkpoint.exists()
+    if plan.start or earlier:
+        recipe = replace(recipe, pretrained=False)
+    embedder = build_embedder(recipe, download=not resuming)
+    if earlier:
+        embedder.load_state_dict(embedder.state_dict() | earlier)
+    elif plan.start:
         try:
-            embedder.backbone.load_state_dict(backbone_weights(start))
+            embedder.backbone.load_state_dict(backbone_weights(plan.start))
         except RuntimeError as error:
             raise InputError(f"the starting model's backbone is not {recipe.backbone}") from error
-    validation = Validation.load(split, recipe, read)
+    validation = cache(partial(Validation.load, split, recipe, read))
+    closed = recipe.protocol == Protocol.CLOSED_SET
+    unseen = None if closed else validation().halved()  # first, as it may refuse the split
     # A quarter larger, so that zooming in loses no detail.
     training = read(split.training, (recipe.height * 5 // 4, recipe.width * 5 // 4))
+    if recipe.rendered_people:
+        training = with_rendered(training, recipe.rendered_people, plan.cache, progress)
     task = Classification(embedder, training, recipe)
-    if recipe.protocol == Protocol.CLOSED_SET:
-        measure, validate = "validation misses", partial(_misses, task, validation.probes)
-    else:
-        measure = "validation EER"
-        validate = partial(validation.halved().error, TemplateNetwork(embedder))
     trainer = Trainer(task, recipe, device)
-    history = fit(trainer, task, validate if validation.unseen else None, measure, folder, progress)
+    if earlier and not resuming:
+        task.start_centres()
+    measure, validate = "validation misses" if closed else "validation EER", None
+    if unseen:
+        validate = partial(unseen.error, TemplateNetwork(embedder))
+    elif split.validation:
+        validate = partial(_misses, task, read(thin(split.validation), embedder.size))
+    history = fit(trainer, task, validate, measure, folder, progress)
     return Learned(task, validation, history)
 
 
@@ -94,5 +114,5 @@ def backbone_weights(bundle: Bundle) -> dict[str, torch.Tensor]:
 
 
 def _misses(task: Classification, probes: LabelledCrops) -> float:
-    names = np.unique(task.data.subjects)[task.logits(probes.crops).argmax(1)]
+    names = task.names[task.logits(probes.crops).argmax(1).numpy()]
     return float(np.mean(names != probes.subjects))

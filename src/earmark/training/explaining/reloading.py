@@ -27,7 +27,8 @@ class Classifier:
 
 def reload_classifier(bundle: Bundle, run: Path | None = None) -> Classifier:
     weights = stored_weights(bundle.weights, "embedder.")
-    recipe = Recipe(**{field.name: bundle.config[field.name] for field in fields(Recipe)})
+    settings = bundle.config.keys() & {field.name for field in fields(Recipe)}
+    recipe = Recipe(**{name: bundle.config[name] for name in settings})
     if is_own(recipe.backbone):
         raise InputError(
             f"the backbone {recipe.backbone} is code, which a model's file may not run"

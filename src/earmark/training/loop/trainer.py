@@ -96,7 +96,9 @@ def _optimiser(weights: list[nn.Parameter], recipe: Schedule) -> torch.optim.Opt
     decay = recipe.weight_decay
     if recipe.optimiser != "adamw":
         nesterov = recipe.optimiser == "nesterov"
-        return torch.optim.SGD(weights, momentum=0.9, weight_decay=decay, nesterov=nesterov)
+        return torch.optim.SGD(
+            weights, momentum=0.9, weight_decay=decay, nesterov=nesterov, fused=True
+        )
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in weights if weight.ndim > 1]},
         {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},

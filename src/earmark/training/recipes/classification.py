@@ -21,11 +21,13 @@ class Recipe(Splitting):
     scale: float = within(24.0, 1, 256)
     margin: float = within(0.2, 0, 1)
     label_smoothing: float = within(0.1, 0, 1)
+    rendered_people: int = within(0, 0, 10**6)  # who are told apart along with the real ones
     # CFDCNet's switches
     dynamic: bool = True
     eca: bool = True
     eca_kernel: int = within(0, 0, 99)  # 0: by the number of channels
     pooling: str = one_of("max", "max+avg", "avg")
+    pooling_ramp: float = within(0.5, 0, 0.9)  # from ImageNet weights, as a share of the run
     # EARNet's switches
     simam: bool = True
     e_lambda: float = within(1e-4, 1e-12, 10)
