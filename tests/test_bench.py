@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from click.testing import CliRunner
 from PIL import Image, ImageOps
 from pyeer.eer_stats import calculate_roc, get_eer_values
 from support import ear_photo, records, run
-from typer.testing import CliRunner
 
 import earmark
 from earmark import InputError, Model
-from earmark.cli import build_app
+from earmark.cli import app
 from earmark.evaluation import Embeddings, Folds, PairList, compare_models, evaluate
 from earmark.evaluation.datasets import fingerprint, read_dataset
 from earmark.evaluation.report import write_report
@@ -127,7 +127,7 @@ def test_listed_pairs_are_scored_as_compare_scores_them(people, model, tmp_path)
     "command", ["compare a b --model x --model=y", "anchor push --wait 1 --wait 2"]
 )
 def test_no_repeated_option_is_ignored(command):
-    refused = CliRunner().invoke(build_app(command.split()[:1]), command)
+    refused = CliRunner().invoke(app, command)
     assert refused.exit_code == 2 and "given 2 times" in refused.output
 
 

@@ -1,13 +1,13 @@
+import os
 import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-import typer.main
 from support import ROOT, copies, database, records, run, sql
 
-from earmark.cli import build_app
+from earmark.cli import app
 
 
 def test_from_a_folder_to_a_name_with_no_set_up(people, visitors):
@@ -137,11 +137,18 @@ def test_without_pytorch_recognition_works_and_training_says_what_to_install(gal
     assert re.fullmatch(r'error: .*pip install ".\[train\]"\n', refused.stderr)
 
 
+def test_identify_imports_nothing_slow_that_it_does_not_need(gallery, visitors):
+    finished = run("identify", visitors["ada"], env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = set(re.findall(r"\| +(\w+)$", finished.stderr, re.M))
+    assert "onnxruntime" in imported
+    assert not imported & {"pydantic", "matplotlib", "rich", "ssl", "cv2", "scipy", "torch"}
+
+
 def test_every_command_and_option_is_documented():
     manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
     experiments = re.findall(r"^\| `([\w-]+)`", (ROOT / "docs/papers.md").read_text("utf-8"), re.M)
     manual += "".join(f"`reproduce {name}`" for name in experiments)
-    waiting = list(typer.main.get_command(build_app()).commands.items())
+    waiting = [(name, app.get_command(None, name)) for name in app.list_commands(None)]
     for name, command in waiting:
         assert f"`{name}" in manual
         options = [flag for option in command.params for flag in option.opts if flag[0] == "-"]

@@ -118,7 +118,7 @@ def test_a_spreadsheet_keeps_names_as_text(journalled, name):
 
 
 def test_a_webhook_is_signed_and_retried_and_delays_nothing(clinic, monkeypatch):
-    monkeypatch.setattr("earmark.gallery.webhooks.PAUSES", (0.01,) * 3)
+    monkeypatch.setattr("earmark.gallery.delivery.PAUSES", (0.01,) * 3)
     with receiver([500, 302]) as hook:
         secret = clinic.webhooks.add("door", f"{hook.url}/token")
         hook.answering.clear()

@@ -7,13 +7,10 @@ import logging
 import sys
 import traceback
 import warnings
-from collections import Counter
-from collections.abc import Collection
 from pkgutil import resolve_name
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer.core import TyperCommand
+import click
 
 import earmark
 from earmark.cli.terminal import Notices, Status, complain
@@ -63,48 +60,35 @@ _COMMANDS = {
 }
 
 
-class _Command(TyperCommand):
-    """Refuses a repeated option, of which the parser would silently keep only the last."""
+class _Commands(click.Group):
+    """Imports only the command that is run, as importing them all would slow every start."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option, times in Counter(given).items():
-            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
-                ctx.fail(f"{option.opts[0]} takes one value, but was given {times} times")
-        return super().parse_args(ctx, args)
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
 
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            raise click.NoSuchCommand(cmd_name, possibilities=_COMMANDS, ctx=ctx)
+        command: click.Command = resolve_name(f"earmark.cli.{_COMMANDS[cmd_name]}")
+        return command
 
-def build_app(wanted: Collection[str] = ()) -> typer.Typer:
-    """With only the wanted commands, if any are known: building them all slows every start."""
-    app = typer.Typer(
-        callback=_options,
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,  # they can print local variables, such as keys
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    for name in [name for name in wanted if name in _COMMANDS] or _COMMANDS:
-        command = resolve_name(f"earmark.cli.{_COMMANDS[name]}")
-        if isinstance(command, typer.Typer):
-            for inner in command.registered_commands:
-                inner.cls = _Command
-            app.add_typer(command, name=name)
-        else:
-            app.command(name, cls=_Command)(command)
-    return app
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (KeyboardInterrupt, click.Abort):
+            ctx.exit(130)  # Click's own status 1 would read as "no match"
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"earmark {earmark.__version__}")
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.group(
+    cls=_Commands,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "max_content_width": 100,
+    },
+)
+@click.version_option(earmark.__version__, message="earmark %(version)s")
+def app() -> None:
     """Recognise enrolled, consenting people by their ears.
 
     Exit status: 0 done or matched, 1 no match, 2 bad input, 3 integrity failure.
@@ -122,7 +106,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name the terminal cannot show
     try:
-        build_app(sys.argv[1:2])(prog_name="earmark")
+        app(prog_name="earmark")
     except IntegrityError as error:
         complain(f"integrity failure: {error}")
         sys.exit(Status.INTEGRITY_FAILURE)

@@ -3,11 +3,16 @@
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from earmark.cli.options import AsJson, GalleryFolder, Rpc
+from earmark.cli.options import (
+    gallery_option,
+    json_option,
+    rpc_option,
+)
+from earmark.cli.parsing import PATH, Group
 from earmark.cli.terminal import Terminal, count, say
 from earmark.errors import ChainError, InputError
 from earmark.gallery.gallery import Gallery
@@ -15,27 +20,31 @@ from earmark.gallery.gallery import Gallery
 if TYPE_CHECKING:
     from earmark.gallery.anchor.anchoring import AnchorStatus
 
-app = typer.Typer(no_args_is_help=True, help="Anchor the gallery's root on an EVM chain.")
+app = Group(help="Anchor the gallery's root on an EVM chain.")
 
-KeyFile = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Holds a private key in hex. Default: EARMARK_CHAIN_KEY."),
-]
-Address = Annotated[str, typer.Argument(help="An account's address.")]
+key_file_option = click.option(
+    "--key-file",
+    type=PATH,
+    metavar="FILE",
+    help="Holds a private key in hex. Default: EARMARK_CHAIN_KEY.",
+)
+address_argument = click.argument("address", help="An account's address.")
 
 
 @app.command()
+@rpc_option
+@key_file_option
+@click.option("--owner", metavar="ADDRESS", help="Manages writers. Default: the key's.")
+@click.option("--replace", is_flag=True, help="Leave the gallery's present contract behind.")
+@gallery_option
+@json_option
 def deploy(
-    rpc: Rpc = None,
-    key_file: KeyFile = None,
-    owner: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Manages writers. Default: the key's.")
-    ] = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Leave the gallery's present contract behind.")
-    ] = False,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
+    rpc: str | None,
+    key_file: Path | None,
+    owner: str | None,
+    replace: bool,
+    folder: str | None,
+    as_json: bool,
 ) -> None:
     """Create the gallery's contract. From then on, writes anchor themselves."""
     with Gallery.open(folder) as gallery:
@@ -44,11 +53,10 @@ def deploy(
 
 
 @app.command()
-def push(
-    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for a block.")] = 120,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
-) -> None:
+@click.option("--wait", type=click.FloatRange(0), default=120, help="Seconds to wait for a block.")
+@gallery_option
+@json_option
+def push(wait: float, folder: str | None, as_json: bool) -> None:
     """Anchor every event now."""
     with Gallery.open(folder) as gallery:
         found = gallery.chain.push(wait)
@@ -58,23 +66,28 @@ def push(
 
 
 @app.command()
-def status(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
+@gallery_option
+@json_option
+def status(folder: str | None, as_json: bool) -> None:
     """Show how many events are local, mined and finalised."""
     with Gallery.open(folder) as gallery:
         show(gallery.chain.status(), as_json)
 
 
 @app.command()
-def connect(
-    rpc: Rpc = None, key_file: KeyFile = None, folder: GalleryFolder = None, as_json: AsJson = False
-) -> None:
+@rpc_option
+@key_file_option
+@gallery_option
+@json_option
+def connect(rpc: str | None, key_file: Path | None, folder: str | None, as_json: bool) -> None:
     """Reach the contract through another node, or write to it with another key."""
     with Gallery.open(folder) as gallery:
         show(gallery.chain.connect(rpc, key=chain_key(key_file)), as_json)
 
 
 @app.command()
-def disconnect(folder: GalleryFolder = None) -> None:
+@gallery_option
+def disconnect(folder: str | None) -> None:
     """Stop using the chain."""
     with Gallery.open(folder) as gallery:
         gallery.chain.disconnect()
@@ -82,12 +95,11 @@ def disconnect(folder: GalleryFolder = None) -> None:
 
 
 @app.command()
-def writer(
-    address: Address,
-    remove: Annotated[bool, typer.Option("--remove", help="Take the right away.")] = False,
-    key_file: KeyFile = None,
-    folder: GalleryFolder = None,
-) -> None:
+@address_argument
+@click.option("--remove", is_flag=True, help="Take the right away.")
+@key_file_option
+@gallery_option
+def writer(address: str, remove: bool, key_file: Path | None, folder: str | None) -> None:
     """Let an account anchor this gallery. Needs the owner's key."""
     with Gallery.open(folder) as gallery:
         gallery.chain.set_writer(address, not remove, key=chain_key(key_file))
@@ -95,7 +107,10 @@ def writer(
 
 
 @app.command()
-def owner(address: Address, key_file: KeyFile = None, folder: GalleryFolder = None) -> None:
+@address_argument
+@key_file_option
+@gallery_option
+def owner(address: str, key_file: Path | None, folder: str | None) -> None:
     """Hand the management of writers to another account. Needs the owner's key."""
     with Gallery.open(folder) as gallery:
         gallery.chain.set_owner(address, key=chain_key(key_file))

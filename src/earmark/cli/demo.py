@@ -3,19 +3,21 @@
 import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
 
-import typer
+import click
 
+from earmark.cli.parsing import PATH, command
 from earmark.cli.terminal import Terminal, say
 
 
-def demo(
-    folder: Annotated[
-        Path | None,
-        typer.Argument(help="One subfolder of photos per person. Default: rendered ones."),
-    ] = None,
-) -> None:
+@command()
+@click.argument(
+    "folder",
+    type=PATH,
+    required=False,
+    help="One subfolder of photos per person. Default: rendered ones.",
+)
+def demo(folder: Path | None) -> None:
     """Enrol, identify, erase, tamper and repair in a scratch gallery."""
     from earmark.demo.walkthrough import walk_through
 

@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from earmark.cli.options import (
-    AsJson,
-    Cropped,
-    Details,
-    DisplayName,
-    Expires,
-    GalleryFolder,
-    SubjectColumn,
+    cropped_option,
+    details_option,
+    display_name_option,
+    expires_option,
+    gallery_option,
+    json_option,
+    subject_column_option,
 )
+from earmark.cli.parsing import PATH, Values, command
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import InputError, PhotoError, UnknownSubjectError
 from earmark.folders import check_level, passed_over, photos_in, read_people_folder
@@ -38,42 +38,54 @@ _PHOTOS_A_WRITE = 64  # an interrupted run keeps all earlier writes, and repeati
 _MOST_ADVISED = 10  # people
 
 
+@command()
+@click.argument("subject", required=False, help="A name or number to enrol them as.")
+@click.argument("photos", nargs=-1, help="Photos or clips of their ear.")
+@click.option(
+    "--from",
+    "source",
+    type=PATH,
+    metavar="FOLDER_OR_CSV",
+    help="A folder with one subfolder per person, or a CSV with subject,photo.",
+)
+@subject_column_option
+@click.option(
+    "--consent", default="", metavar="NOTE", help="How they agreed. A list's own note comes first."
+)
+@display_name_option
+@expires_option
+@details_option
+@click.option(
+    "--allow",
+    type=Values(Refusal),
+    multiple=True,
+    help="Enrol ears that would be refused for this.",
+)
+@click.option("--force", is_flag=True, help="Allow all of those.")
+@gallery_option
+@cropped_option
+@json_option
 def enroll(
-    subject: Annotated[
-        str | None, typer.Argument(help="A name or number to enrol them as.")
-    ] = None,
-    photos: Annotated[
-        list[str] | None, typer.Argument(help="Photos or clips of their ear.")
-    ] = None,
-    source: Annotated[
-        Path | None,
-        typer.Option(
-            "--from",
-            metavar="FOLDER_OR_CSV",
-            help="A folder with one subfolder per person, or a CSV with subject,photo.",
-        ),
-    ] = None,
-    subject_column: SubjectColumn = "subject",
-    consent: Annotated[
-        str, typer.Option(metavar="NOTE", help="How they agreed. A list's own note comes first.")
-    ] = "",
-    name: DisplayName = None,
-    expires: Expires = None,
-    details: Details = None,
-    allow: Annotated[
-        list[Refusal] | None, typer.Option(help="Enrol ears that would be refused for this.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Allow all of those.")] = False,
-    folder: GalleryFolder = None,
-    cropped: Cropped = False,
-    as_json: AsJson = False,
+    subject: str | None,
+    photos: Sequence[str],
+    source: Path | None,
+    subject_column: str,
+    consent: str,
+    name: str | None,
+    expires: str | None,
+    details: Sequence[str],
+    allow: Sequence[Refusal],
+    force: bool,
+    folder: str | None,
+    cropped: bool,
+    as_json: bool,
 ) -> None:
     """Add people who have agreed to it. The first enrolment creates the gallery."""
     shared = ListedPerson(
         name and clean_display_name(name),
         clean_consent(consent) or None,
         expires,
-        parse_details(details or ()),
+        parse_details(details),
     )
     entries: Sequence[Entry]
     if subject is not None and photos and source is None:
@@ -81,9 +93,7 @@ def enroll(
     elif subject is None and source is not None:
         if name:
             raise InputError("--name is for one person; give the list a column called name")
-        read = read_source(
-            source, subject_column, nested=force or Refusal.MISMATCH in (allow or ())
-        )
+        read = read_source(source, subject_column, nested=force or Refusal.MISMATCH in allow)
         entries, listed = read.photos, read.people
     else:
         raise InputError("give either SUBJECT PHOTO… or --from FOLDER_OR_CSV")
@@ -91,7 +101,7 @@ def enroll(
     def write(pairs: list[Pair]) -> list[Outcome]:
         records = {subject: _fields(listed.get(subject), shared) for subject, _ in pairs}
         return gallery.enroll_many(
-            pairs, records=records, cropped=cropped, allow=allow or (), force=force
+            pairs, records=records, cropped=cropped, allow=allow, force=force
         )
 
     added: Counter[str] = Counter()

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from earmark import evaluation
-from earmark.cli.options import AsJson, Cropped, ModelFile, Rate
+from earmark.cli.options import cropped_option, json_option, model_option, rate_option
+from earmark.cli.parsing import PATH, Values, command
 from earmark.cli.terminal import Terminal, count, say, show_table, warn
 from earmark.errors import InputError
 from earmark.evaluation import Embeddings, Folds, Lists, PairList, Verdict
@@ -32,66 +32,79 @@ def _share(text: str) -> float:
     try:
         number = float(text.strip().removesuffix("%").replace(",", "."))
     except ValueError:
-        raise typer.BadParameter("write it as 95%") from None
+        raise click.BadParameter("write it as 95%") from None
     return number / 100 if "%" in text or number > 1 else number
 
 
+@command()
+@click.argument(
+    "data",
+    type=PATH,
+    required=False,
+    help="A known data set, a folder with a subfolder per person, or embeddings.",
+)
+@click.option("--enroll", type=PATH, metavar=_SOURCE, help="Photos to enrol, instead of DATA.")
+@click.option(
+    "--probes",
+    type=PATH,
+    metavar=_SOURCE,
+    help="Photos to test, against --enroll or else your gallery.",
+)
+@click.option("--gallery", "folder", metavar="DIR", help="The gallery to test against.")
+@rate_option
+@click.option(
+    "--target", type=_share, default="95%", metavar="SHARE", help="Of members' photos, to be named."
+)
+@click.option("--pairs", type=PATH, metavar="CSV", help="Pairs to compare: first,second,same.")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="FILE",
+    help="A bundle, bundled or open. Repeat to compare.",
+)
+@click.option(
+    "--embeddings",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Vectors made elsewhere, in a model's place.",
+)
+@click.option("--protocol", type=Values(Protocol), help="Default: unseen-people.")
+@click.option(
+    "--folds", type=click.IntRange(2), help="Make each photo a probe once, in so many folds."
+)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, help="Seeds the split and the intervals."
+)
+@click.option(
+    "--report",
+    type=PATH,
+    metavar="FILE",
+    help="An HTML report, or its plots as .pdf, .svg or .png.",
+)
+@click.option("--scores", type=PATH, metavar="FILE", help="Write every pair's score.")
+@click.option("--flaws", is_flag=True, help="Also measure it on photos that share a flaw.")
+@cropped_option
+@json_option
 def evaluate(
-    data: Annotated[
-        Path | None,
-        typer.Argument(
-            help="A known data set, a folder with a subfolder per person, or embeddings."
-        ),
-    ] = None,
-    enroll: Annotated[
-        Path | None, typer.Option(metavar=_SOURCE, help="Photos to enrol, instead of DATA.")
-    ] = None,
-    probes: Annotated[
-        Path | None,
-        typer.Option(
-            metavar=_SOURCE, help="Photos to test, against --enroll or else your gallery."
-        ),
-    ] = None,
-    folder: Annotated[
-        str | None, typer.Option("--gallery", metavar="DIR", help="The gallery to test against.")
-    ] = None,
-    rate: Rate = None,
-    target: Annotated[
-        float,
-        typer.Option(metavar="SHARE", parser=_share, help="Of members' photos, to be named."),
-    ] = "95%",  # type: ignore[assignment]
-    pairs: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Pairs to compare: first,second,same.")
-    ] = None,
-    models: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--model", metavar="FILE", help="A bundle, bundled or open. Repeat to compare."
-        ),
-    ] = None,
-    embeddings: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Vectors made elsewhere, in a model's place."),
-    ] = None,
-    protocol: Annotated[
-        Protocol | None, typer.Option(help="Default: unseen-people.", show_default=False)
-    ] = None,
-    folds: Annotated[
-        int | None, typer.Option(min=2, help="Make each photo a probe once, in so many folds.")
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the split and the intervals.")] = 0,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="An HTML report, or its plots as .pdf, .svg or .png."),
-    ] = None,
-    scores: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write every pair's score.")
-    ] = None,
-    flaws: Annotated[
-        bool, typer.Option("--flaws", help="Also measure it on photos that share a flaw.")
-    ] = False,
-    cropped: Cropped = False,
-    as_json: AsJson = False,
+    data: Path | None,
+    enroll: Path | None,
+    probes: Path | None,
+    folder: str | None,
+    rate: float | None,
+    target: float,
+    pairs: Path | None,
+    models: Sequence[str],
+    embeddings: Sequence[Path],
+    protocol: Protocol | None,
+    folds: int | None,
+    seed: int,
+    report: Path | None,
+    scores: Path | None,
+    flaws: bool,
+    cropped: bool,
+    as_json: bool,
 ) -> None:
     """Tell whether recognition is good enough on your photos, or measure models on a data set."""
     if report:
@@ -128,8 +141,8 @@ def evaluate(
         if folder:
             raise InputError("--gallery is tested with --probes alone")
         if data and data.suffix.lower() in SUFFIXES and data.is_file():
-            embeddings, data = [data, *(embeddings or ())], None
-        systems = _systems(models or (), embeddings or ())
+            embeddings, data = [data, *embeddings], None
+        systems = _systems(models, embeddings)
         found = evaluation.compare_models(
             _data(data, enroll, probes, pairs, [*systems.values()]),
             systems,
@@ -155,12 +168,16 @@ def evaluate(
             warn(f"Wrote {', '.join(map(str, found.save_scores(scores)))}")
 
 
-def embed(
-    sources: Annotated[list[Path], typer.Argument(help="Photos, folders, data sets or lists.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="An .npz or .csv file to write.")],
-    model: ModelFile = None,
-    cropped: Cropped = False,
-) -> None:
+@command()
+@click.argument(
+    "sources", type=PATH, nargs=-1, required=True, help="Photos, folders, data sets or lists."
+)
+@click.option(
+    "--out", type=PATH, required=True, metavar="FILE", help="An .npz or .csv file to write."
+)
+@model_option
+@cropped_option
+def embed(sources: Sequence[Path], out: Path, model: str | None, cropped: bool) -> None:
     """Write each photo's global vector. The file is not encrypted."""
     if checked_file(out).resolve() in map(Path.resolve, sources):
         raise InputError(f"{out} is one of the sources")

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from earmark.cli.options import AsJson, GalleryFolder
+from earmark.cli.options import gallery_option, json_option
+from earmark.cli.parsing import PATH, Group, command
 from earmark.cli.protection import require_new
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import InputError
@@ -16,27 +16,27 @@ from earmark.gallery.gallery import Gallery
 from earmark.gallery.journal import as_csv
 from earmark.gallery.results import JournalEntry
 
-webhooks = typer.Typer(no_args_is_help=True, help="Tell other systems who is recognised.")
+webhooks = Group(help="Tell other systems who is recognised.")
 
-HookName = Annotated[str, typer.Argument(help="What it is for, such as door.")]
+hook_name_argument = click.argument("name", help="What it is for, such as door.")
 
 
+@command()
+@click.argument("subject", required=False, help="Only this person's entries.")
+@click.option("--since", type=datetime.fromisoformat, metavar="DATE", help="Such as 2031-12-31.")
+@click.option("--csv", "--out", "out", type=PATH, metavar="FILE", help="Write a new CSV file.")
+@click.option("--keep", type=int, metavar="DAYS", help="Turn it on, and keep entries this long.")
+@click.option("--delete", is_flag=True, help="Turn it off, and delete every entry.")
+@gallery_option
+@json_option
 def journal(
-    subject: Annotated[str | None, typer.Argument(help="Only this person's entries.")] = None,
-    since: Annotated[
-        datetime | None, typer.Option(metavar="DATE", help="Such as 2031-12-31.")
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option("--csv", "--out", metavar="FILE", help="Write a new CSV file.")
-    ] = None,
-    keep: Annotated[
-        int | None, typer.Option(metavar="DAYS", help="Turn it on, and keep entries this long.")
-    ] = None,
-    delete: Annotated[
-        bool, typer.Option("--delete", help="Turn it off, and delete every entry.")
-    ] = False,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
+    subject: str | None,
+    since: datetime | None,
+    out: Path | None,
+    keep: int | None,
+    delete: bool,
+    folder: str | None,
+    as_json: bool,
 ) -> None:
     """Show who was recognised, when and by which key. It is off until --keep."""
     if (keep is not None) + delete + bool(subject is not None or since or out) > 1:
@@ -75,18 +75,19 @@ def _line(entry: JournalEntry) -> str:
 
 
 @webhooks.command()
-def add(
-    name: HookName,
-    url: Annotated[str, typer.Argument(help="An http:// or https:// address.")],
-    folder: GalleryFolder = None,
-) -> None:
+@hook_name_argument
+@click.argument("url", help="An http:// or https:// address.")
+@gallery_option
+def add(name: str, url: str, folder: str | None) -> None:
     """Post each recognition to an address, and print the secret that signs them, this once."""
     with Gallery.open(folder) as gallery:
         say(gallery.webhooks.add(name, url))
 
 
 @webhooks.command("list")
-def list_webhooks(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
+@gallery_option
+@json_option
+def list_webhooks(folder: str | None, as_json: bool) -> None:
     """List the webhooks' names and hosts."""
     with Gallery.open(folder) as gallery:
         for name, host in gallery.webhooks.hosts().items():
@@ -94,7 +95,9 @@ def list_webhooks(folder: GalleryFolder = None, as_json: AsJson = False) -> None
 
 
 @webhooks.command()
-def remove(name: HookName, folder: GalleryFolder = None) -> None:
+@hook_name_argument
+@gallery_option
+def remove(name: str, folder: str | None) -> None:
     """Stop a webhook, and drop its waiting messages."""
     with Gallery.open(folder) as gallery:
         gallery.webhooks.remove(name)

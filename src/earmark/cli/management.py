@@ -2,40 +2,50 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from earmark.cli import anchor
+from earmark.cli.anchor import key_file_option
 from earmark.cli.enrolment import read_source
-from earmark.cli.options import AsJson, Cropped, GalleryFolder, ModelFile, SubjectColumn, rate_of
+from earmark.cli.options import (
+    cropped_option,
+    gallery_option,
+    json_option,
+    model_option,
+    rate_of,
+    subject_column_option,
+)
+from earmark.cli.parsing import PATH, command
 from earmark.cli.protection import STALE_COPIES
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import EarmarkError, PhotoError, UpgradeError
 from earmark.gallery.gallery import Gallery
 from earmark.recognition.model import Model
 
-Replica = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Keep the second copy here, best on another disk."),
-]
+replica_option = click.option(
+    "--replica", type=PATH, metavar="DIR", help="Keep the second copy here, best on another disk."
+)
 
 
+@command()
+@model_option
+@replica_option
+@click.option("--rpc", metavar="URL", help="Also deploy a contract through this node.")
+@key_file_option
+@click.option("--start-over", is_flag=True, help="Reuse the place of a gallery that you deleted.")
+@click.option(
+    "--no-crops", is_flag=True, help="Keep no ear crops. An upgrade then needs the photos."
+)
+@gallery_option
 def init(
-    model: ModelFile = None,
-    replica: Replica = None,
-    rpc: Annotated[
-        str | None, typer.Option(metavar="URL", help="Also deploy a contract through this node.")
-    ] = None,
-    key_file: anchor.KeyFile = None,
-    start_over: Annotated[
-        bool, typer.Option("--start-over", help="Reuse the place of a gallery that you deleted.")
-    ] = False,
-    no_crops: Annotated[
-        bool,
-        typer.Option("--no-crops", help="Keep no ear crops. An upgrade then needs the photos."),
-    ] = False,
-    folder: GalleryFolder = None,
+    model: str | None,
+    replica: Path | None,
+    rpc: str | None,
+    key_file: Path | None,
+    start_over: bool,
+    no_crops: bool,
+    folder: str | None,
 ) -> None:
     """Create an empty gallery. Needed only to choose its model, replica, chain or crops."""
     key, chosen = anchor.chain_key(key_file), Model.load(model)
@@ -51,25 +61,24 @@ def init(
                 raise
 
 
-def attach(replica: Replica = None, folder: GalleryFolder = None) -> None:
+@command()
+@replica_option
+@gallery_option
+def attach(replica: Path | None, folder: str | None) -> None:
     """Use a gallery where it has been moved or copied to, or move its replica."""
     with Gallery.attach(folder, replica=replica) as gallery:
         say(f"The gallery is at {gallery.location}, and its replica at {gallery.replica}.")
     warn(STALE_COPIES)
 
 
-def rates(
-    identify: Annotated[
-        float | None,
-        typer.Option(metavar="RATE", parser=rate_of, help="The share of strangers to be named."),
-    ] = None,
-    verify: Annotated[
-        float | None,
-        typer.Option(metavar="RATE", parser=rate_of, help="The share of false claims to pass."),
-    ] = None,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@click.option(
+    "--identify", type=rate_of, metavar="RATE", help="The share of strangers to be named."
+)
+@click.option("--verify", type=rate_of, metavar="RATE", help="The share of false claims to pass.")
+@gallery_option
+@json_option
+def rates(identify: float | None, verify: float | None, folder: str | None, as_json: bool) -> None:
     """Show or change the highest false-match rates that the gallery's decisions may have."""
     with Gallery.open(folder) as gallery:
         gallery.set_rates(identify=identify, verify=verify)
@@ -81,14 +90,13 @@ def rates(
     Terminal(as_json).result(now._asdict(), text)
 
 
-def crops(
-    keep: Annotated[
-        bool | None,
-        typer.Option("--keep/--delete", help="Keep them from now on, or delete all and keep none."),
-    ] = None,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@click.option(
+    "--keep/--delete", default=None, help="Keep them from now on, or delete all and keep none."
+)
+@gallery_option
+@json_option
+def crops(keep: bool | None, folder: str | None, as_json: bool) -> None:
     """Show or change whether the gallery keeps a crop of each ear, which upgrade works from."""
     with Gallery.open(folder) as gallery:
         if keep is not None:
@@ -98,19 +106,28 @@ def crops(
     Terminal(as_json).result({"keeps_crops": kept}, text)
 
 
+@command()
+@model_option
+@click.option(
+    "--from",
+    "source",
+    type=PATH,
+    metavar="FOLDER_OR_CSV",
+    help="The original photos, as for enroll.",
+)
+@subject_column_option
+@click.option("--leave-behind", is_flag=True, help="Go on without those who cannot be moved.")
+@gallery_option
+@cropped_option
+@json_option
 def upgrade(
-    model: ModelFile = None,
-    source: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="FOLDER_OR_CSV", help="The original photos, as for enroll."),
-    ] = None,
-    subject_column: SubjectColumn = "subject",
-    leave_behind: Annotated[
-        bool, typer.Option("--leave-behind", help="Go on without those who cannot be moved.")
-    ] = False,
-    folder: GalleryFolder = None,
-    cropped: Cropped = False,
-    as_json: AsJson = False,
+    model: str | None,
+    source: Path | None,
+    subject_column: str,
+    leave_behind: bool,
+    folder: str | None,
+    cropped: bool,
+    as_json: bool,
 ) -> None:
     """Move the gallery to another model, from its ear crops or from the original photos."""
     chosen = Model.load(model)

@@ -4,11 +4,17 @@ import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from earmark.cli.options import AsJson, GalleryFolder, ReceiptFile, Rpc
+from earmark.cli.options import (
+    gallery_option,
+    json_option,
+    receipt_option,
+    rpc_option,
+)
+from earmark.cli.parsing import PATH, command
 from earmark.cli.terminal import Status, Terminal, complain, count, say, warn
 from earmark.errors import InputError, IntegrityError
 from earmark.files import replace_file
@@ -16,14 +22,14 @@ from earmark.gallery.gallery import Gallery
 from earmark.ledger import receipts
 
 STALE_COPIES = "Delete any copy left in another folder: erasures will not reach it."
-BackupFile = Annotated[Path, typer.Argument(help="The backup's file.")]
+backup_file_argument = click.argument("file", type=PATH, help="The backup's file.")
 
 
-def audit(
-    repair: Annotated[bool, typer.Option("--repair", help="Also mend what is damaged.")] = False,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@click.option("--repair", is_flag=True, help="Also mend what is damaged.")
+@gallery_option
+@json_option
+def audit(repair: bool, folder: str | None, as_json: bool) -> None:
     """Check both copies in full against the signed checkpoint. Changes nothing by itself."""
     terminal = Terminal(as_json)
     try:
@@ -54,10 +60,13 @@ def audit(
         then = "Put that right, then" if found.fault else "To mend it,"
         warn(f"Nothing is lost. {then} run: earmark audit --repair")
         terminal.status = Status.INTEGRITY_FAILURE
-    raise typer.Exit(terminal.status)
+    raise click.exceptions.Exit(terminal.status)
 
 
-def log(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
+@command()
+@gallery_option
+@json_option
+def log(folder: str | None, as_json: bool) -> None:
     """List the gallery's events, oldest first."""
     terminal = Terminal(as_json)
     with Gallery.open(folder) as gallery:
@@ -65,12 +74,12 @@ def log(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
             terminal.result(event, _event_line(event))
 
 
-def prove(
-    subject: Annotated[str | None, typer.Argument(help="Prove this person's enrolments.")] = None,
-    event: Annotated[int | None, typer.Option(help="Prove one event, such as an erasure.")] = None,
-    out: ReceiptFile = None,
-    folder: GalleryFolder = None,
-) -> None:
+@command()
+@click.argument("subject", required=False, help="Prove this person's enrolments.")
+@click.option("--event", type=int, help="Prove one event, such as an erasure.")
+@receipt_option
+@gallery_option
+def prove(subject: str | None, event: int | None, out: Path | None, folder: str | None) -> None:
     """Write a receipt that anyone can check with no access to the gallery."""
     about = event if subject is None else subject if event is None else None
     if about is None:
@@ -80,16 +89,14 @@ def prove(
         deliver(gallery.prove(about), out, gallery)
 
 
+@command()
+@click.argument("receipt", type=PATH, help="A file from prove.")
+@click.option("--key", metavar="PUBLIC_KEY", help="The gallery's, as audit prints it.")
+@click.option("--contract", metavar="ADDRESS", help="The gallery's contract.")
+@rpc_option
+@json_option
 def check_proof(
-    receipt: Annotated[Path, typer.Argument(help="A file from prove.")],
-    key: Annotated[
-        str | None, typer.Option(metavar="PUBLIC_KEY", help="The gallery's, as audit prints it.")
-    ] = None,
-    contract: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="The gallery's contract.")
-    ] = None,
-    rpc: Rpc = None,
-    as_json: AsJson = False,
+    receipt: Path, key: str | None, contract: str | None, rpc: str | None, as_json: bool
 ) -> None:
     """Check a receipt against the gallery's public key or its contract."""
     with receipt.open("rb") as file:
@@ -107,20 +114,19 @@ def check_proof(
         say(_event_line(event))
 
 
-def backup(
-    file: BackupFile,
-    verify: Annotated[
-        bool,
-        typer.Option("--verify", help="Read the backup in full. If FILE exists, do only that."),
-    ] = False,
-    keep: Annotated[
-        int | None,
-        typer.Option(
-            min=1, metavar="N", help="FILE is a folder: add a verified backup, and keep the newest."
-        ),
-    ] = None,
-    folder: GalleryFolder = None,
-) -> None:
+@command()
+@backup_file_argument
+@click.option(
+    "--verify", is_flag=True, help="Read the backup in full. If FILE exists, do only that."
+)
+@click.option(
+    "--keep",
+    type=click.IntRange(1),
+    metavar="N",
+    help="FILE is a folder: add a verified backup, and keep the newest.",
+)
+@gallery_option
+def backup(file: Path, verify: bool, keep: int | None, folder: str | None) -> None:
     """Write the gallery and its keys to one file, under a passphrase."""
     if keep:
         with Gallery.open(folder) as gallery:
@@ -144,19 +150,14 @@ def backup(
         say(f"{file} can be restored: {holdings}.", "green")
 
 
-def restore(
-    file: BackupFile,
-    roll_back: Annotated[
-        bool,
-        typer.Option(
-            "--roll-back", help="Give up later changes, but for erasures and revocations."
-        ),
-    ] = False,
-    move: Annotated[
-        bool, typer.Option("--move", help="Take the gallery from where it is in use now.")
-    ] = False,
-    folder: GalleryFolder = None,
-) -> None:
+@command()
+@backup_file_argument
+@click.option(
+    "--roll-back", is_flag=True, help="Give up later changes, but for erasures and revocations."
+)
+@click.option("--move", is_flag=True, help="Take the gallery from where it is in use now.")
+@gallery_option
+def restore(file: Path, roll_back: bool, move: bool, folder: str | None) -> None:
     """Set up a backup's gallery and keys here. The gallery then lives at this location."""
     passphrase = _passphrase(confirm=False)
     with Gallery.restore(file, passphrase, folder, roll_back=roll_back, move=move) as gallery:
@@ -164,7 +165,9 @@ def restore(
     warn(STALE_COPIES)
 
 
-def rekey(folder: GalleryFolder = None) -> None:
+@command()
+@gallery_option
+def rekey(folder: str | None) -> None:
     """Encrypt the gallery under a new key, so that older copies of it are unreadable."""
     with Gallery.open(folder) as gallery:
         gallery.rekey()
@@ -194,7 +197,7 @@ def _passphrase(*, confirm: bool) -> str:
         if passphrase := sys.stdin.readline().rstrip("\r\n"):
             return passphrase
         raise InputError("give the passphrase in EARMARK_PASSPHRASE, or on standard input")
-    return str(typer.prompt("Passphrase", hide_input=True, confirmation_prompt=confirm, err=True))
+    return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=confirm, err=True))
 
 
 def _event_line(event: dict[str, Any]) -> str:

@@ -1,14 +1,22 @@
 """Commands that answer who a photo shows."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import earmark
-from earmark.cli.options import AsJson, Cropped, GalleryFolder, ModelFile, Rate, Subject
+from earmark.cli.options import (
+    cropped_option,
+    gallery_option,
+    json_option,
+    model_option,
+    rate_option,
+    subject_argument,
+)
+from earmark.cli.parsing import PATH, command
 from earmark.cli.terminal import Terminal
 from earmark.errors import PhotoError
 from earmark.gallery.gallery import Gallery
@@ -17,19 +25,23 @@ from earmark.photos import describe, load_photo
 from earmark.recognition.detections import Detection
 from earmark.recognition.model import Model
 
-Photo = Annotated[str, typer.Argument(help="A photo of an ear.")]
 
-
+@command()
+@click.argument("photos", nargs=-1, required=True, help="Photos, each of one ear.")
+@click.option("--top", type=click.IntRange(1), default=5, help="How many candidates --json lists.")
+@click.option("--fuse", is_flag=True, help="The photos show one person: give one answer.")
+@rate_option
+@gallery_option
+@cropped_option
+@json_option
 def identify(
-    photos: Annotated[list[str], typer.Argument(help="Photos, each of one ear.")],
-    top: Annotated[int, typer.Option(min=1, help="How many candidates --json lists.")] = 5,
-    fuse: Annotated[
-        bool, typer.Option("--fuse", help="The photos show one person: give one answer.")
-    ] = False,
-    rate: Rate = None,
-    folder: GalleryFolder = None,
-    cropped: Cropped = False,
-    as_json: AsJson = False,
+    photos: Sequence[str],
+    top: int,
+    fuse: bool,
+    rate: float | None,
+    folder: str | None,
+    cropped: bool,
+    as_json: bool,
 ) -> None:
     """Name the enrolled person in each photo, or nobody."""
     with Terminal(as_json).command() as terminal, Gallery.open(folder) as gallery:
@@ -46,13 +58,20 @@ def identify(
                 terminal.decision(bool(result), result.to_json(), _line(label, result))
 
 
+@command()
+@subject_argument
+@click.argument("photos", nargs=-1, required=True, help="One photo, or several to fuse.")
+@rate_option
+@gallery_option
+@cropped_option
+@json_option
 def verify(
-    subject: Subject,
-    photos: Annotated[list[str], typer.Argument(help="One photo, or several to fuse.")],
-    rate: Rate = None,
-    folder: GalleryFolder = None,
-    cropped: Cropped = False,
-    as_json: AsJson = False,
+    subject: str,
+    photos: Sequence[str],
+    rate: float | None,
+    folder: str | None,
+    cropped: bool,
+    as_json: bool,
 ) -> None:
     """Check that a photo shows the person it is claimed to."""
     with Terminal(as_json).command() as terminal, Gallery.open(folder) as gallery:
@@ -60,13 +79,15 @@ def verify(
         terminal.decision(result.match, asdict(result), _line(_label(photos), result))
 
 
+@command()
+@click.argument("a", help="A photo of an ear.")
+@click.argument("b", help="Another.")
+@rate_option
+@model_option
+@cropped_option
+@json_option
 def compare(
-    a: Photo,
-    b: Photo,
-    rate: Rate = None,
-    model: ModelFile = None,
-    cropped: Cropped = False,
-    as_json: AsJson = False,
+    a: str, b: str, rate: float | None, model: str | None, cropped: bool, as_json: bool
 ) -> None:
     """Check whether two photos show the same person, with no gallery."""
     with Terminal(as_json).command() as terminal:
@@ -77,14 +98,12 @@ def compare(
         terminal.decision(result.match, record, f"{a} and {b}: {result}")
 
 
-def detect(
-    photos: Annotated[list[str], typer.Argument(help="Any photos.")],
-    save: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save each photo here with its ears boxed.")
-    ] = None,
-    model: ModelFile = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@click.argument("photos", nargs=-1, required=True, help="Any photos.")
+@click.option("--save", type=PATH, metavar="DIR", help="Save each photo here with its ears boxed.")
+@model_option
+@json_option
+def detect(photos: Sequence[str], save: Path | None, model: str | None, as_json: bool) -> None:
     """Find the ears in each photo."""
     loaded = Model.load(model)
     with Terminal(as_json).command() as terminal:
@@ -104,7 +123,7 @@ def detect(
                 _save_boxed(photo, ears, save)
 
 
-def _label(photos: list[str]) -> str:
+def _label(photos: Sequence[str]) -> str:
     return " + ".join(map(describe, photos))
 
 

@@ -1,11 +1,19 @@
 """Commands that list, show, correct, export and erase people's records."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from earmark.cli.options import AsJson, Details, DisplayName, Expires, GalleryFolder, Subject
+from earmark.cli.options import (
+    details_option,
+    display_name_option,
+    expires_option,
+    gallery_option,
+    json_option,
+    subject_argument,
+)
+from earmark.cli.parsing import PATH, command
 from earmark.cli.protection import deliver, require_new
 from earmark.cli.terminal import Terminal, count, say, warn
 from earmark.errors import InputError
@@ -14,14 +22,14 @@ from earmark.gallery.results import Record
 from earmark.subjects import parse_details
 
 
-def list_subjects(
-    containing: Annotated[
-        str, typer.Option(metavar="TEXT", help="Part of a subject or name, spelled loosely.")
-    ] = "",
-    expired: Annotated[bool, typer.Option("--expired", help="Only the expired.")] = False,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@click.option(
+    "--containing", default="", metavar="TEXT", help="Part of a subject or name, spelled loosely."
+)
+@click.option("--expired", is_flag=True, help="Only the expired.")
+@gallery_option
+@json_option
+def list_subjects(containing: str, expired: bool, folder: str | None, as_json: bool) -> None:
     """List the enrolled people."""
     terminal = Terminal(as_json)
     with Gallery.open(folder) as gallery:
@@ -39,22 +47,32 @@ def list_subjects(
         warn(f"{count(len(people), 'person', 'people')} {found}.")
 
 
-def show(subject: Subject, folder: GalleryFolder = None, as_json: AsJson = False) -> None:
+@command()
+@subject_argument
+@gallery_option
+@json_option
+def show(subject: str, folder: str | None, as_json: bool) -> None:
     """Show a person's record, with the id of each photo."""
     with Gallery.open(folder) as gallery:
         _print(gallery.show(subject), as_json)
 
 
+@command()
+@subject_argument
+@display_name_option
+@click.option("--consent", metavar="NOTE", help="How they agreed, or agreed again.")
+@expires_option
+@details_option
+@gallery_option
+@json_option
 def update(
-    subject: Subject,
-    name: DisplayName = None,
-    consent: Annotated[
-        str | None, typer.Option(metavar="NOTE", help="How they agreed, or agreed again.")
-    ] = None,
-    expires: Expires = None,
-    details: Details = None,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
+    subject: str,
+    name: str | None,
+    consent: str | None,
+    expires: str | None,
+    details: Sequence[str],
+    folder: str | None,
+    as_json: bool,
 ) -> None:
     """Correct a person's record. An empty value clears a field."""
     if name is None and consent is None and expires is None and not details:
@@ -65,32 +83,30 @@ def update(
             name=name,
             consent=consent,
             expires=expires,
-            details=parse_details(details or ()),
+            details=parse_details(details),
         )
     _print(record, as_json)
 
 
-def rename(
-    old: Annotated[str, typer.Argument(help="The subject as it is enrolled.")],
-    new: Annotated[str, typer.Argument(help="What it should be.")],
-    force: Annotated[
-        bool, typer.Option("--force", help="Even if someone else's is spelled almost alike.")
-    ] = False,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@click.argument("old", help="The subject as it is enrolled.")
+@click.argument("new", help="What it should be.")
+@click.option("--force", is_flag=True, help="Even if someone else's is spelled almost alike.")
+@gallery_option
+@json_option
+def rename(old: str, new: str, force: bool, folder: str | None, as_json: bool) -> None:
     """Change a person's subject. Their photos and record stay."""
     with Gallery.open(folder) as gallery:
         record = gallery.rename(old, new, force=force)
     Terminal(as_json).result(record.to_json(), f"Renamed {old} to {record.subject}.")
 
 
-def merge(
-    source: Annotated[str, typer.Argument(metavar="FROM", help="The subject that goes.")],
-    into: Annotated[str, typer.Argument(help="The subject that stays.")],
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@click.argument("source", metavar="FROM", help="The subject that goes.")
+@click.argument("into", help="The subject that stays.")
+@gallery_option
+@json_option
+def merge(source: str, into: str, folder: str | None, as_json: bool) -> None:
     """Join two records of one person."""
     with Gallery.open(folder) as gallery:
         record = gallery.merge(source, into)
@@ -98,13 +114,17 @@ def merge(
     Terminal(as_json).result(record.to_json(), text)
 
 
-def export(
-    subject: Subject,
-    out: Annotated[
-        Path, typer.Option(metavar="FILE", help="A new ZIP file, or JSON if it ends in .json.")
-    ],
-    folder: GalleryFolder = None,
-) -> None:
+@command()
+@subject_argument
+@click.option(
+    "--out",
+    type=PATH,
+    required=True,
+    metavar="FILE",
+    help="A new ZIP file, or JSON if it ends in .json.",
+)
+@gallery_option
+def export(subject: str, out: Path, folder: str | None) -> None:
     """Write all that is held about a person, in a form that needs no Earmark to read."""
     require_new(out)
     with Gallery.open(folder) as gallery:
@@ -112,22 +132,22 @@ def export(
     say(f"Wrote {out}. It is not encrypted, and erasing the person will not reach it.")
 
 
+@command()
+@click.argument("subjects", nargs=-1, help="The people to erase.")
+@click.option("--photo", type=int, metavar="ID", help="Erase only this photo, as show numbers it.")
+@click.option("--expired", is_flag=True, help="Erase everyone whose record has expired.")
+@click.option("--receipt", type=PATH, metavar="FILE", help="Write a receipt that names the erased.")
+@gallery_option
+@json_option
 def erase(
-    subjects: Annotated[list[str] | None, typer.Argument(help="The people to erase.")] = None,
-    photo: Annotated[
-        int | None, typer.Option(metavar="ID", help="Erase only this photo, as show numbers it.")
-    ] = None,
-    expired: Annotated[
-        bool, typer.Option("--expired", help="Erase everyone whose record has expired.")
-    ] = False,
-    receipt: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a receipt that names the erased.")
-    ] = None,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
+    subjects: Sequence[str],
+    photo: int | None,
+    expired: bool,
+    receipt: Path | None,
+    folder: str | None,
+    as_json: bool,
 ) -> None:
     """Remove people, or one photo, for good."""
-    subjects = subjects or []
     if bool(subjects) == expired:
         raise InputError("give either SUBJECT… or --expired")
     if photo is not None and len(subjects) != 1:

@@ -2,30 +2,32 @@
 
 import json
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from earmark.cli.options import AsJson, ModelFile
-from earmark.cli.research import Device
+from earmark.cli.options import json_option, model_option
+from earmark.cli.parsing import PATH, Command, Group, command
+from earmark.cli.research import device_option
 from earmark.cli.terminal import Terminal, show_table, warn
 from earmark.experiments.catalogue import EXPERIMENTS
 from earmark.extras import require_extra
 from earmark.recognition.model import Model
 
-app = typer.Typer(no_args_is_help=True, help="Run an experiment from the papers.")
+app = Group(help="Run an experiment from the papers.")
 
 
 @app.command()
-def tampering(
-    data: Annotated[list[Path], typer.Argument(help="AWE, EarVN1.0, or any data set.")],
-    model: ModelFile = None,
-    out: Annotated[Path, typer.Option(help="For the JSON and the plots.")] = Path("runs/tampering"),
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the split and the attack.")] = 0,
-    as_json: AsJson = False,
-) -> None:
+@click.argument("data", type=PATH, nargs=-1, required=True, help="AWE, EarVN1.0, or any data set.")
+@model_option
+@click.option(
+    "--out", type=PATH, default=Path("runs/tampering"), help="For the JSON and the plots."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Seeds the split and the attack.")
+@json_option
+def tampering(data: Sequence[Path], model: str | None, out: Path, seed: int, as_json: bool) -> None:
     """EARNet's Table 3: Rank-1 before and after tampering, with and without protection."""
     from earmark.experiments.tampering import plot, table, tampering
 
@@ -46,24 +48,38 @@ def tampering(
         warn(f"Wrote the JSON and the CMC curves to {out}")
 
 
+@command()
+@click.argument(
+    "data", type=PATH, nargs=-1, required=True, help="AMI, AWE, EarVN1.0, or any data set."
+)
+@click.option(
+    "--budget", default="", help="Such as epochs=20,size=64,repeats=2. Default: the full schedule."
+)
+@click.option(
+    "--pretrain-on",
+    type=PATH,
+    metavar="DATA",
+    help="For a network at its best: ears, such as EarVN1.0.",
+)
+@click.option("--estimate", is_flag=True, help="Only say how long it would take.")
+@click.option(
+    "--out",
+    type=PATH,
+    default=Path("runs/papers"),
+    help="For the runs, JSON, tables and plots. Repeat to resume.",
+)
+@device_option
+@json_option
+@click.pass_context
 def _experiment(
-    context: typer.Context,
-    data: Annotated[list[Path], typer.Argument(help="AMI, AWE, EarVN1.0, or any data set.")],
-    budget: Annotated[
-        str, typer.Option(help="Such as epochs=20,size=64,repeats=2. Default: the full schedule.")
-    ] = "",
-    pretrain_on: Annotated[
-        Path | None,
-        typer.Option(metavar="DATA", help="For a network at its best: ears, such as EarVN1.0."),
-    ] = None,
-    estimate: Annotated[
-        bool, typer.Option("--estimate", help="Only say how long it would take.")
-    ] = False,
-    out: Annotated[
-        Path, typer.Option(help="For the runs, JSON, tables and plots. Repeat to resume.")
-    ] = Path("runs/papers"),
-    device: Device = None,
-    as_json: AsJson = False,
+    context: click.Context,
+    data: Sequence[Path],
+    budget: str,
+    pretrain_on: Path | None,
+    estimate: bool,
+    out: Path,
+    device: str | None,
+    as_json: bool,
 ) -> None:
     require_extra("train", "torch")
     from earmark.experiments.budget import Budget
@@ -88,4 +104,4 @@ def _experiment(
 
 
 for _name, _known in EXPERIMENTS.items():
-    app.command(_name, help=_known.title)(_experiment)
+    app.add_command(Command(_name, None, _experiment.callback, _experiment.params, _known.title))

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any, Self
 
-import typer
+import click
 
 from earmark.errors import PhotoError, RefusedError
 from earmark.progress import Item, Progress
@@ -32,19 +32,19 @@ def plain(text: object) -> str:
 
 
 def say(text: str, colour: str | None = None) -> None:
-    typer.secho(plain(text), fg=colour)
+    click.secho(plain(text), fg=colour)
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:
-    typer.echo(f"\n{markdown([list(map(plain, row)) for row in rows])}")
+    click.echo(f"\n{markdown([list(map(plain, row)) for row in rows])}")
 
 
 def warn(text: str) -> None:
-    typer.secho(plain(text), file=sys.stderr)
+    click.secho(plain(text), file=sys.stderr)
 
 
 def complain(error: object) -> None:
-    typer.secho(f"error: {plain(error)}", fg="red", file=sys.stderr)
+    click.secho(f"error: {plain(error)}", fg="red", file=sys.stderr)
 
 
 def count(number: int, one: str, many: str | None = None) -> str:
@@ -56,7 +56,7 @@ class Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         colour = "yellow" if record.levelno > logging.INFO else None
-        typer.secho(plain(record.getMessage()), fg=colour, file=sys.stderr)
+        click.secho(plain(record.getMessage()), fg=colour, file=sys.stderr)
 
 
 class Terminal(Progress):
@@ -83,7 +83,7 @@ class Terminal(Progress):
             yield self
         except PhotoError as error:
             self.bad_photo(error)
-        raise typer.Exit(self.status)
+        raise click.exceptions.Exit(self.status)
 
     def note(self, message: str) -> None:
         warn(message)

@@ -2,32 +2,41 @@
 
 import signal
 from contextlib import closing, suppress
-from typing import Annotated
 
-import typer
+import click
 
-from earmark.cli.options import AsJson, GalleryFolder, Rate
+from earmark.cli.options import (
+    gallery_option,
+    json_option,
+    rate_option,
+)
+from earmark.cli.parsing import command
 from earmark.cli.terminal import Status, Terminal, warn
 from earmark.gallery.gallery import Gallery
 
 
+@command()
+@click.argument(
+    "source",
+    envvar="EARMARK_SOURCE",
+    help="A video file, a folder of frames, a camera's number, or an RTSP or MJPEG URL.",
+)
+@click.option(
+    "--liveness/--no-liveness",
+    default=True,
+    help="Name nobody until a turn of the head shows a real ear.",
+)
+@click.option("--fps", type=float, help="The frame rate of a folder (15) or a file (its own).")
+@rate_option
+@gallery_option
+@json_option
 def watch(
-    source: Annotated[
-        str,
-        typer.Argument(
-            envvar="EARMARK_SOURCE",
-            help="A video file, a folder of frames, a camera's number, or an RTSP or MJPEG URL.",
-        ),
-    ],
-    liveness: Annotated[
-        bool, typer.Option(help="Name nobody until a turn of the head shows a real ear.")
-    ] = True,
-    fps: Annotated[
-        float | None, typer.Option(help="The frame rate of a folder (15) or a file (its own).")
-    ] = None,
-    rate: Rate = None,
-    folder: GalleryFolder = None,
-    as_json: AsJson = False,
+    source: str,
+    liveness: bool,
+    fps: float | None,
+    rate: float | None,
+    folder: str | None,
+    as_json: bool,
 ) -> None:
     """Recognise the people in a video, once a visit. Ctrl-C ends a camera or a stream."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
