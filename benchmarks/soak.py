@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import httpx
+import httpx2
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for its servers and rendered people
 
@@ -71,12 +71,12 @@ def seconds_until(condition: Callable[[], object]) -> float:
     return time.monotonic() - start
 
 
-def megabytes(servers: list[httpx.Client]) -> list[float]:
+def megabytes(servers: list[httpx2.Client]) -> list[float]:
     pages = (Path(f"/proc/{own.process.pid}/statm").read_text().split()[1] for own in servers)
     return [int(own) * os.sysconf("SC_PAGESIZE") / 1e6 for own in pages]
 
 
-def steady_memory(servers: list[httpx.Client], seconds: float) -> list[float]:
+def steady_memory(servers: list[httpx2.Client], seconds: float) -> list[float]:
     samples = []
     for _ in range(20):
         time.sleep(seconds / 20)

@@ -10,7 +10,7 @@ from functools import cache, partial
 from threading import Event
 from typing import Any, NamedTuple
 
-import httpx
+import httpx2
 from PIL import Image
 from support import ear_photo, turning
 
@@ -38,7 +38,7 @@ def photo(person: int, number: int) -> bytes:
 class Traffic:
     """A subject is `person-serial`, so that any name can be judged."""
 
-    def __init__(self, servers: list[httpx.Client]) -> None:
+    def __init__(self, servers: list[httpx2.Client]) -> None:
         self._servers, self._serials = servers, itertools.count()
         self.counts: Counter[str] = Counter()
         self.faults: list[str] = []
@@ -101,7 +101,7 @@ class Traffic:
         self._records[person] = self._expect(person, allowed, reader)
 
     def _expect(
-        self, person: int, allowed: list[Record | None], server: httpx.Client
+        self, person: int, allowed: list[Record | None], server: httpx2.Client
     ) -> Record | None:
         roster = self._until(server, "GET", "/v1/subjects")["subjects"]
         found = None
@@ -148,7 +148,7 @@ class Traffic:
             self.faults.append(f"stale name: {subject} had been erased or renamed")
         return subject is not None
 
-    def _ask(self, server: httpx.Client, method: str, path: str, **body: Any) -> httpx.Response:
+    def _ask(self, server: httpx2.Client, method: str, path: str, **body: Any) -> httpx2.Response:
         reply = server.request(method, path, timeout=300, **body)
         self.slowest = max(self.slowest, reply.elapsed.total_seconds())
         if reply.status_code == 503:
@@ -157,7 +157,7 @@ class Traffic:
             self.faults.append(f"unexpected reply to {method} {path}: {reply.text}")
         return reply
 
-    def _until(self, server: httpx.Client, method: str, path: str, **body: Any) -> Any:
+    def _until(self, server: httpx2.Client, method: str, path: str, **body: Any) -> Any:
         for _ in range(300):
             if (reply := self._ask(server, method, path, **body)).status_code != 503:
                 break

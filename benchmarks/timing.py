@@ -11,10 +11,11 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-import httpx
+import httpx2
 
 Action = Callable[[], object]
 KEY = "benchmark"
+clock = time.perf_counter
 
 # A child inherits its parent's peak memory, so a small process stands in between.
 _MEASURED = """
@@ -22,7 +23,8 @@ import resource, subprocess, sys, time
 start = time.perf_counter()
 done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 assert done.returncode in (0, 1) and "Traceback" not in done.stderr, done.stderr
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
 """
 
 
@@ -46,9 +48,9 @@ def race(*actions: Action, repeats: int = 1) -> list[Timing]:
         for action, own in zip(actions, seconds, strict=True):
             if len(actions) > 1:
                 time.sleep(0.03)  # until the last one's threads stop spinning
-            start = time.perf_counter()
+            start = clock()
             action()
-            own.append(time.perf_counter() - start)
+            own.append(clock() - start)
     return [Timing(median(own)) for own in seconds]
 
 
@@ -57,10 +59,13 @@ def timed(action: Action, repeats: int = 1) -> Timing:
 
 
 def python(*arguments: object, repeats: int = 1) -> Timing:
-    """A whole process."""
+    """A whole process. If it is repeated, one run goes first, to compile and cache its modules."""
     program = [sys.executable, "-c", _MEASURED, sys.executable, *map(str, arguments)]
-    runs = [subprocess.check_output(program).split() for _ in range(repeats)]
-    return Timing(*(median(map(float, column)) for column in zip(*runs, strict=True)))
+    runs = [subprocess.check_output(program).split() for _ in range(repeats + (repeats > 1))]
+    wall, processor, memory = (
+        median(map(float, own)) for own in zip(*runs[-repeats:], strict=True)
+    )
+    return Timing(wall if clock is time.perf_counter else processor, memory)
 
 
 def command(*arguments: object, repeats: int = 1) -> Timing:
@@ -68,7 +73,7 @@ def command(*arguments: object, repeats: int = 1) -> Timing:
 
 
 @contextmanager
-def serving(scratch: Path) -> Iterator[tuple[httpx.Client, int]]:
+def serving(scratch: Path) -> Iterator[tuple[httpx2.Client, int]]:
     """An admin's client of `earmark serve`, and the server's process number."""
     serve, log = [sys.executable, "-m", "earmark", "serve", "--port", "0"], scratch / "log"
     environment = os.environ | {"EARMARK_API_KEY": KEY}
@@ -77,10 +82,10 @@ def serving(scratch: Path) -> Iterator[tuple[httpx.Client, int]]:
             while not (urls := re.findall(r"http://127.0.0.1:\d+", log.read_text())):
                 assert server.poll() is None, log.read_text()
                 time.sleep(0.1)
-            with httpx.Client(
+            with httpx2.Client(
                 base_url=f"{urls[0]}/v1",
                 headers={"Authorization": f"Bearer {KEY}"},
-                event_hooks={"response": [httpx.Response.raise_for_status]},
+                event_hooks={"response": [httpx2.Response.raise_for_status]},
                 timeout=600,
                 trust_env=False,
             ) as client:
@@ -92,10 +97,11 @@ def serving(scratch: Path) -> Iterator[tuple[httpx.Client, int]]:
 def heading(title: str, *columns: str) -> None:
     print()
     row(title, *columns)
+    print("|---" * (1 + len(columns)) + "|")
 
 
 def row(label: str, *cells: object) -> None:
-    print(f"{label:<52}" + "".join(f"{cell or '–'!s:>20}" for cell in cells), flush=True)
+    print("|", " | ".join(str(cell or "–") for cell in (label, *cells)), "|", flush=True)
 
 
 def ratio(label: str, ours: Timing, theirs: Timing) -> None:

@@ -18,7 +18,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.request import Request, urlopen
 
-import httpx
+import httpx2
 import psycopg
 from eth_account import Account
 from support import EARMARK, eventually, free_port, program
@@ -127,7 +127,7 @@ def serving(log, *options, key="test key", **environment):
         eventually(lambda: "http://" in log.read_text() or process.poll() is not None)
         [url] = re.findall(r"http://\S+", log.read_text())
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
+        with httpx2.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
             client.process, client.log, client.url = process, log, url
             yield client
 
@@ -162,7 +162,7 @@ def start_nginx(site, folder, upstream, name, port):
     nginx = shutil.which("nginx", path="/usr/sbin") or program("nginx")
     with (
         running(nginx, "-e", "stderr", "-c", file),
-        httpx.Client(
+        httpx2.Client(
             base_url=f"https://127.0.0.1:{port}",
             headers={"Host": f"{name}:{port}"},
             verify=ssl.create_default_context(cafile=folder / "certificate.pem"),

@@ -8,7 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-import httpx
+import httpx2
 import psycopg
 import pytest
 from attacks import ON_EITHER_COPY, ON_THE_DETAILS, ON_THE_INDEX
@@ -398,7 +398,7 @@ def test_two_servers_outlive_a_kill_a_restart_and_tampering(
         return client.post("/v1/identify", files=upload(visitors[who])).json().get("subject")
 
     def write_until_killed(client):
-        with suppress(httpx.TransportError):
+        with suppress(httpx2.TransportError):
             for number in itertools.count():
                 client.post(
                     f"/v1/subjects/n{number}/photos?allow=duplicate", files=upload(visitors["hana"])
