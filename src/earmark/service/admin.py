@@ -31,7 +31,7 @@ def event_receipt(request: Request, event: int) -> Any:
 @router.post("/v1/audit")
 def audit(request: Request, repair: bool = False) -> dict[str, Any]:
     """Check both copies in full, as `earmark audit` does."""
-    return service_of(request).watch.audit(repair=repair).to_json()
+    return service_of(request).monitor.audit(repair=repair).to_json()
 
 
 @router.get("/v1/integrity", response_model=replies.Integrity)
@@ -45,9 +45,9 @@ def integrity(request: Request) -> Any:
         "events": checkpoint.size,
         "root": checkpoint.root.hex(),
         "public_key": gallery.public_key,
-        "fault": service.watch.fault,
-        "write_fault": service.watch.write_fault,
-        "last_audit": service.watch.last_audit,
+        "fault": service.monitor.fault,
+        "write_fault": service.monitor.write_fault,
+        "last_audit": service.monitor.last_audit,
         "repairs": gallery.repairs(),
     }
 

@@ -48,7 +48,7 @@ def create_app(service: Service) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         # Each thread may hold a decoded photo, and more of them would only share the cores.
         anyio.to_thread.current_default_thread_limiter().total_tokens = cores() + 4
-        with service.watch.running():
+        with service.monitor.running():
             yield
 
     app = FastAPI(
@@ -82,9 +82,9 @@ def create_app(service: Service) -> FastAPI:
         writes: Annotated[bool, Query(description="False asks only about recognition.")] = True,
     ) -> JSONResponse:
         """200 while the gallery can be read and changed, and 503 while it cannot."""
-        if service.watch.fault:
+        if service.monitor.fault:
             raise Refused(503, "gallery_unavailable", "the service needs its administrator")
-        if writes and service.watch.write_fault:
+        if writes and service.monitor.write_fault:
             raise Refused(503, "read_only", "recognition works, but no change can be stored")
         return JSONResponse({"status": "ok"})
 

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from earmark.errors import RefusedError
 from earmark.service.failures import classify
-from earmark.service.watch import Watch
+from earmark.service.monitor import Monitor
 from earmark.times import timestamp
 
 request_log = logging.getLogger("earmark.requests")
@@ -16,7 +16,7 @@ _OUTCOMES = ("no_match", "match")
 
 
 class Metrics:
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, monitor: Monitor) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         labels = ["method", "route"]
@@ -34,14 +34,14 @@ class Metrics:
             for outcome in _OUTCOMES:
                 self._decisions.labels(action, outcome)
         self._refusals = Counter("earmark_refusals", "Refusals", ["reason"], registry=registry)
-        gallery, chain = watch.gallery, watch.gallery.chain
+        gallery, chain = monitor.gallery, monitor.gallery.chain
         for name, meaning, read in [
-            ("people", "People enrolled", lambda: watch.people),
-            ("gallery_usable", "1 if the last check passed", lambda: watch.fault is None),
+            ("people", "People enrolled", lambda: monitor.people),
+            ("gallery_usable", "1 if the last check passed", lambda: monitor.fault is None),
             (
                 "gallery_writable",
                 "1 if writes work",
-                lambda: not (watch.fault or watch.write_fault),
+                lambda: not (monitor.fault or monitor.write_fault),
             ),
             ("repairs", "Repairs on record, at most 100", lambda: len(gallery.repairs())),
             ("backup_age_seconds", "Since the last backup", lambda: _age(gallery.last_backup)),
@@ -53,7 +53,7 @@ class Metrics:
             (
                 "unanchored_events",
                 "Events that are not mined yet",
-                lambda: max(watch.events - chain.mined, 0) if chain.in_use else math.nan,
+                lambda: max(monitor.events - chain.mined, 0) if chain.in_use else math.nan,
             ),
         ]:
             Gauge(f"earmark_{name}", meaning, registry=registry).set_function(read)

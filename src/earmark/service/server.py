@@ -62,6 +62,7 @@ def _warm_up(gallery: Gallery) -> None:
     model = gallery.model
     for photos in (1, 2):
         list(model.try_ears([SAMPLE_EAR] * photos))
+    for _ in range(3):  # to stream the index, to keep it, and to make a large one's screen
         gallery.search([1] * model.dimensions, false_match_rate=1e-9)
 
 

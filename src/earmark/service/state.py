@@ -10,8 +10,8 @@ from earmark.gallery.api_keys import Caller, Role, key_hash
 from earmark.gallery.gallery import Gallery
 from earmark.service.limits import RateLimit, Uploads
 from earmark.service.metrics import Metrics
+from earmark.service.monitor import Monitor
 from earmark.service.streams import Streams
-from earmark.service.watch import Watch
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Service:
     def __init__(self, gallery: Gallery, auditor: Gallery, options: Options) -> None:
         """The `auditor` is the same gallery opened again, so that a search need not wait for it."""
         self.gallery, self.options = gallery, options
-        self.watch = Watch(gallery, auditor, options.audit_seconds)
-        self.metrics = Metrics(self.watch)
+        self.monitor = Monitor(gallery, auditor, options.audit_seconds)
+        self.metrics = Metrics(self.monitor)
         self.rates = RateLimit()
         self.streams = Streams(gallery)
         self.uploads = Uploads()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -88,10 +88,9 @@ def _scan(
     probes: Probes, top: int, at_once: int, segments: Iterable[Searchable]
 ) -> tuple[Scores, list[Contenders]]:
     leaders, floor = _leading(np.empty((0, probes.count), np.float32), top)
-    contenders, waiting = [], iter(segments)
+    contenders = []
     # Threads trade the interpreter's lock at every NumPy call, so each call must do plenty.
-    at_once = max(at_once // probes.count, 1)
-    while block := list(islice(waiting, at_once)):
+    for block in batched(segments, max(at_once // probes.count, 1)):
         inverses, parts = [own.inverses for own in block], [own.rows for own in block]
         table = probes.in_blocks(parts, np.concatenate(inverses))
         if len(leaders) < top:

@@ -1,7 +1,7 @@
 """The gallery at one checkpoint, read from the store through its index."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import islice
+from itertools import batched, islice
 from typing import TypeVar
 
 from earmark.errors import IntegrityError, UnknownSubjectError
@@ -65,7 +65,7 @@ class View:
         """A few people at a time."""
         for segment in self.index.scan():
             rows = (Found(name, segment, row) for row, name in enumerate(segment.subjects.all()))
-            while some := list(islice(rows, _PEOPLE_AT_ONCE)):
+            for some in batched(rows, _PEOPLE_AT_ONCE):
                 yield list(self.people(some).values())
 
     def details(self, wanted: Iterable[Detail | None]) -> dict[Detail | None, bytes]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 from earmark.errors import GalleryError, IntegrityError
@@ -52,8 +52,7 @@ class Staging:
 
     def get(self, tickets: Iterable[Ticket]) -> Iterator[tuple[Ticket, Staged]]:
         """Those that are there and intact."""
-        waiting = iter(tickets)
-        while some := list(islice(waiting, PHOTOS_AT_ONCE)):
+        for some in batched(tickets, PHOTOS_AT_ONCE):
             with self._guarded():
                 stored = self._file.details([ticket.photo for ticket in some])
             for ticket in some:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import batched, islice
 from typing import Any
 
 import numpy as np
@@ -57,8 +57,7 @@ class Upgrader:
         log = self._log
         with locked(log.trust.folder / "upgrade.lock"):
             self._staging = Staging(log.trust.staging, log.trust.keys.sealer, self._new.sha256)
-            tracked = iter(progress.track(log.read(_subjects), "Upgrading"))
-            while some := list(islice(tracked, _PEOPLE_AT_ONCE)):
+            for some in batched(progress.track(log.read(_subjects), "Upgrading"), _PEOPLE_AT_ONCE):
                 self._prepare(log.read(partial(_people, some)), log.read)
             with log.locked() as replication:
                 replication.keep_up()

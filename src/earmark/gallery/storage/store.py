@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import batched
 from typing import Any, NamedTuple, Protocol
 
 from earmark.errors import IntegrityError
@@ -187,8 +188,7 @@ class Store(ABC):
 
     def _select_each(self, query: str, keys: Sequence[int]) -> list[Any]:
         found = []
-        for start in range(0, len(keys), 900):
-            some = keys[start : start + 900]
+        for some in batched(keys, 900):
             found += self._select(f"{query} IN ({','.join('?' * len(some))})", *some)
         return found
 

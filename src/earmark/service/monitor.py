@@ -17,7 +17,7 @@ _ROUND_SECONDS = 1.0
 _RETRY_FACTOR = 10  # failed audits take at most a tenth of the time
 
 
-class Watch:
+class Monitor:
     def __init__(self, gallery: Gallery, auditor: Gallery, audit_seconds: float) -> None:
         self.gallery, self._auditor, self._audit_seconds = gallery, auditor, audit_seconds
         self.people, self.events = gallery.people, gallery.checkpoint.size
@@ -35,7 +35,7 @@ class Watch:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        thread = threading.Thread(target=self._run, name="earmark-watch")
+        thread = threading.Thread(target=self._run, name="earmark-monitor")
         thread.start()
         try:
             yield
