@@ -23,8 +23,7 @@ UNEVEN = np.arange(1, 257) ** -0.4  # as a trained model's dimensions are
 @pytest.mark.parametrize("kind", [*KINDS, "equal", "opposite"])
 def test_a_batch_finds_what_a_plain_sort_does(small, monkeypatch, kind):
     monkeypatch.setattr("earmark.gallery.index.index.SEGMENT_PEOPLE", 500)
-    for name in small.subjects():
-        small.erase(name)
+    small.erase_many(small.subjects())
     templates = np.ones((3000, 256)) if kind == "equal" else KINDS.get(kind, KINDS["alike"])
     rows, probes = templates[40:], templates[:40] * (-1 if kind == "opposite" else 1)
     small.enroll_templates([f"{number:04}" for number in range(len(rows))], rows)
