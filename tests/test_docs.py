@@ -30,6 +30,17 @@ def test_the_readmes_commands(desk, people):
     assert b"visitor.jpg: ada" in shell(commands, desk)
 
 
+def test_the_tutorial_for_a_site(desk, monkeypatch):
+    for person, name in enumerate(["ada", "bao"]):
+        for folder, photo in [("enrolment", 0), ("door", 3)]:
+            (desk / folder / name).mkdir(parents=True)
+            ear_photo(person, photo).save(desk / folder / name / "photo.jpg")
+    monkeypatch.setenv("HOME", str(desk))
+    steps = "".join(example("docs/tutorial-site.md", "sh", number) for number in range(1, 6))
+    printed = shell(steps.replace("/mnt/second", "second"), desk)
+    assert b"visitor.jpg: ada" in printed and b"Wrote and verified" in printed
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_http_example(desk, client):
     script = example("docs/http.md", "sh", 1).replace(":8000", f":{client.base_url.port}")
