@@ -1,34 +1,31 @@
 """The one public class. Each call checks its arguments, and hands the work to a module below."""
 
-import logging
 import os
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import date
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from earmark.errors import InputError, PhotoError
+from earmark.errors import PhotoError
 from earmark.gallery import backups, maintenance, receipts
-from earmark.gallery.anchor.chain import Chain
+from earmark.gallery.access import Access
 from earmark.gallery.api_keys import ApiKeys
+from earmark.gallery.enrolling import Enroller
 from earmark.gallery.journal import Journal
 from earmark.gallery.log.backup import Backup
-from earmark.gallery.log.log import Answer, Change, EventLog, Plan, policy_change
+from earmark.gallery.log.log import Answer, EventLog, policy_change
 from earmark.gallery.log.opening import attach_log, locate, open_log, start_log
 from earmark.gallery.log.repair import past_repairs
 from earmark.gallery.log.restore import restore
-from earmark.gallery.log.view import View
 from earmark.gallery.people import export, recognition, records
-from earmark.gallery.people.admission import Refusal, allowed
-from earmark.gallery.people.enrolment import Offer, enrol_ears, enrol_rows, offers_of
-from earmark.gallery.people.pinned import PinnedModel
+from earmark.gallery.people.admission import allowed
 from earmark.gallery.people.staging import discard
 from earmark.gallery.people.upgrade import Upgrader
+from earmark.gallery.recognising import Recogniser
 from earmark.gallery.results import (
     Audit,
     Enrolment,
@@ -44,24 +41,19 @@ from earmark.gallery.results import (
     Verification,
 )
 from earmark.gallery.trust.home import Location
-from earmark.gallery.watching import Watcher, with_frames
+from earmark.gallery.watching import Watcher
 from earmark.gallery.webhooks import Webhooks
 from earmark.ledger.checkpoint import Checkpoint
 from earmark.photos import PhotoSource, as_photos
 from earmark.progress import SILENT, Progress
 from earmark.recognition.calibration import checked_rate
-from earmark.recognition.matching import Probe
-from earmark.recognition.model import Ear, Model
+from earmark.recognition.model import Model
 from earmark.recognition.people import People
-from earmark.recognition.templates import Template, checked_templates
-from earmark.subjects import clean_consent, clean_name
+from earmark.subjects import clean_name
 from earmark.video.results import Visit
 
 if TYPE_CHECKING:
     from earmark.video.sources import VideoSource
-
-advice = logging.getLogger("earmark.advice")
-_PHOTOS_A_SEARCH = 32
 
 Photos = PhotoSource | Iterable[PhotoSource]
 File = str | os.PathLike[str]
@@ -71,8 +63,9 @@ class Gallery:
     """Enrolled people. Threads may share one, and it sees other processes' writes at once."""
 
     def __init__(self, log: EventLog) -> None:
-        self._log, self._pinned = log, PinnedModel(log)
-        self.chain = Chain(log)
+        self._access = access = Access(log)
+        self._log, self._pinned, self.chain = log, access.pinned, access.chain
+        self._read, self._write, self._writing = access.read, access.write, access.writing
         self.api_keys = ApiKeys(self._read, self._write)
         self.journal = Journal(log, self._read)
         self.webhooks = Webhooks(log, self._read)
@@ -210,16 +203,8 @@ class Gallery:
         `allow` names the refusals to override, and `force` overrides them all.
         """
         subject, fields = clean_name(subject), records.cleaned(Fields(name, None, expires, details))
-        sources, waived = list(as_photos(photos)), allowed(allow, force)
-        if not sources:
-            raise InputError(f"enrolling {subject} needs at least one photo")
-
-        def with_model(model: Model) -> list[Enrolment | PhotoError]:
-            ears = model.ears(with_frames(sources, model), cropped=cropped)
-            offers = [Offer(subject, ear, fields) for ear in ears]
-            return self._enroll(offers, consent, waived, model, all_or_none=True)
-
-        return [own for own in self._pinned.using(with_model) if isinstance(own, Enrolment)]
+        enroller = Enroller(self._access, consent, cropped, allowed(allow, force))
+        return enroller.one(subject, list(as_photos(photos)), fields)
 
     def enroll_many(
         self,
@@ -232,27 +217,14 @@ class Gallery:
         force: bool = False,
     ) -> list[Enrolment | PhotoError]:
         """Add (subject, photo) pairs in one write. A bad pair gives its error in its place."""
-        pairs, waived = list(photos), allowed(allow, force)
-
-        def with_model(model: Model) -> list[Enrolment | PhotoError]:
-            ears = list(model.try_ears([photo for _, photo in pairs], cropped=cropped))
-            offers = offers_of([subject for subject, _ in pairs], ears, records or {})
-            good = [offer for offer in offers if isinstance(offer, Offer)]
-            results = iter(self._enroll(good, consent, waived, model, all_or_none=False))
-            return [next(results) if isinstance(offer, Offer) else offer for offer in offers]
-
-        return self._pinned.using(with_model)
+        enroller = Enroller(self._access, consent, cropped, allowed(allow, force))
+        return enroller.many(list(photos), records or {})
 
     def enroll_templates(
         self, subjects: Sequence[str], templates: ArrayLike, *, consent: str = ""
     ) -> int:
         """Add one row per subject, as `model.embed` makes them. Returns how many were new."""
-        model = self._pinned.last()
-        rows = checked_templates(templates, model.dimensions)
-        if isinstance(subjects, str) or len(subjects) != len(rows):
-            raise InputError(f"give a list of {len(rows)} subjects, one for each template")
-        names = [clean_name(subject) for subject in subjects]
-        return self._add(partial(enrol_rows, names, rows, clean_consent(consent)), model)
+        return Enroller(self._access, consent).templates(subjects, templates)
 
     # Recognising
 
@@ -269,13 +241,8 @@ class Gallery:
 
         `key` says who asks, for the journal and webhooks.
         """
-        sources = list(as_photos(photo))
-
-        def with_model(model: Model) -> Identification:
-            ears = recognition.ears_of_one(sources, model, cropped=cropped)
-            return self._identify([ears], top, false_match_rate, model, key)[0]
-
-        return self._pinned.using(with_model)
+        photos = list(as_photos(photo))
+        return self._recogniser(false_match_rate, key).identify(photos, top, cropped=cropped)
 
     def identify_many(
         self,
@@ -286,24 +253,14 @@ class Gallery:
         false_match_rate: float | None = None,
     ) -> Iterator[Identification | PhotoError]:
         """One answer per photo, in order. A bad photo gives its error in its place."""
-
-        def with_model(batch: list[PhotoSource], model: Model) -> list[Identification | PhotoError]:
-            ears = list(model.try_ears(batch, cropped=cropped))
-            good = [[ear] for ear in ears if isinstance(ear, Ear)]
-            found = iter(self._identify(good, top, false_match_rate, model))
-            return [next(found) if isinstance(ear, Ear) else ear for ear in ears]
-
-        sources = iter(as_photos(photos))
-        while batch := list(islice(sources, _PHOTOS_A_SEARCH)):
-            yield from self._pinned.using(partial(with_model, batch))
+        recogniser = self._recogniser(false_match_rate)
+        return recogniser.identify_many(as_photos(photos), top, cropped=cropped)
 
     def search(
         self, templates: ArrayLike, top: int = 5, *, false_match_rate: float | None = None
     ) -> list[Identification]:
         """Identify each row of an array of templates."""
-        model = self._pinned.last()
-        probes = [[Template(row)] for row in checked_templates(templates, model.dimensions)]
-        return self._search(probes, top, false_match_rate, model)
+        return self._recogniser(false_match_rate).search(templates, top)
 
     def verify(
         self,
@@ -315,17 +272,8 @@ class Gallery:
         key: str | None = None,
     ) -> Verification:
         """Whether the photo shows the person that it is claimed to. Several are fused."""
-        clean_name(subject)
-        sources, rate = list(as_photos(photo)), _chosen(false_match_rate)
-
-        def with_model(model: Model) -> Verification:
-            ears = recognition.ears_of_one(sources, model, cropped=cropped)
-            claim = partial(recognition.verify, subject, ears, rate, model.matcher)
-            return self._read(self._pinned.checking(model, claim))
-
-        if result := self._pinned.using(with_model):
-            self._announce([result.subject], "verify", key)
-        return result
+        photos = list(as_photos(photo))
+        return self._recogniser(false_match_rate, key).verify(subject, photos, cropped=cropped)
 
     def with_people(self, model: Model, action: Callable[[People], Answer]) -> Answer:
         """Run a trial on those who can be recognised, as `model` describes them. It is no visit."""
@@ -354,8 +302,7 @@ class Gallery:
         key: str | None = None,
     ) -> Watcher:
         """The same, for frames that are handed in one by one."""
-        announce, rate = partial(self._announce, action="watch", key=key), _chosen(false_match_rate)
-        return Watcher(self._read, self._pinned, announce, rate, liveness=liveness)
+        return self._recogniser(false_match_rate, key).watcher(liveness=liveness)
 
     # Records
 
@@ -518,83 +465,5 @@ class Gallery:
         self._pinned.current()
         return result
 
-    def _identify(
-        self,
-        ears: Sequence[Sequence[Ear]],
-        top: int,
-        rate: float | None,
-        model: Model,
-        key: str | None = None,
-    ) -> list[Identification]:
-        found = self._search([[ear.template for ear in own] for own in ears], top, rate, model, key)
-        return [
-            replace(result, photo=first.photo, box=first.box, side=first.side)
-            for (first, *_), result in zip(ears, found, strict=True)
-        ]
-
-    def _search(
-        self,
-        probes: Sequence[Probe],
-        top: int,
-        rate: float | None,
-        model: Model,
-        key: str | None = None,
-    ) -> list[Identification]:
-        if top < 1:
-            raise InputError("top must be at least 1")
-        search = partial(recognition.identify, probes, top, _chosen(rate), model.matcher)
-        found = self._read(self._pinned.checking(model, search))
-        self._announce([own.subject for own in found if own.subject], "identify", key)
-        return found
-
-    def _announce(
-        self, subjects: Sequence[str], action: str, key: str | None, live: bool | None = None
-    ) -> None:
-        self.webhooks.send(subjects, action, key, live)
-        self.journal.record(subjects, action, key, live)
-
-    def _enroll(
-        self,
-        offers: Sequence[Offer],
-        consent: str,
-        allow: Collection[Refusal],
-        model: Model,
-        *,
-        all_or_none: bool,
-    ) -> list[Enrolment | PhotoError]:
-        plan = partial(enrol_ears, offers, clean_consent(consent), allow, model.matcher)
-        return self._add(partial(plan, all_or_none=all_or_none), model)
-
-    def _add(self, plan: Plan[Answer], model: Model) -> Answer:
-        def noting_the_first(view: View) -> tuple[Change, tuple[Answer, bool]]:
-            change, answer = plan(view)
-            return change, (answer, bool(change.entries) and not view.index.people)
-
-        answer, first = self._write(self._pinned.checking(model, noting_the_first))
-        if first:
-            advice.warning("The gallery is in %s, and its keys in %s", self.location, self.home)
-            advice.warning("It cannot be read without them. Back up both with: earmark backup FILE")
-            if self.keeps_crops:
-                advice.warning(
-                    "It keeps an encrypted crop of each ear, never the photo, so that it can move "
-                    "to a better model. Tell people so when they agree."
-                )
-        return answer
-
-    def _read(self, action: Callable[[View], Answer]) -> Answer:
-        self.chain.guard()
-        return self._log.read(action)
-
-    def _write(self, plan: Plan[Answer]) -> Answer:
-        return self._writing(partial(self._log.write, plan))
-
-    def _writing(self, job: Callable[[], Answer]) -> Answer:
-        # A shared database could hide another machine's write, and building on that would fork.
-        self.chain.guard(now=self._log.store.shared)
-        answer = job()
-        self.chain.written()
-        return answer
-
-
-def _chosen(rate: float | None) -> float | None:
-    return None if rate is None else checked_rate(rate)
+    def _recogniser(self, rate: float | None, key: str | None = None) -> Recogniser:
+        return Recogniser(self._access, [self.webhooks.send, self.journal.record], rate, key)
