@@ -24,7 +24,7 @@ from benchmarks.timing import Timing, command, heading, python, race, row
 from earmark.recognition.matching import SHORTLIST
 
 _RELEASE, _COMMIT = "release 0.2.1", "1b13b73"  # the last that matched no grids
-_POINTS = 128  # of an ear, for SIFT: as many as a grid's warp is fitted to. More would slow it.
+_POINTS = 128  # SIFT's strongest in each ear. Matching all its hundreds would flatter Earmark.
 
 
 def main(scratch: Path, options: Namespace) -> None:

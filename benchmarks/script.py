@@ -69,7 +69,7 @@ class Script:
 
 
 class GridMatcher:
-    """Every third cell finds its twin nearby. A warp is fitted, and the cosines are averaged."""
+    """Anchors find their twins nearby. A warp is fitted, and every other cell is compared."""
 
     def __init__(self, rows: int, columns: int) -> None:
         self.size = torch.tensor([columns, rows])
@@ -78,7 +78,7 @@ class GridMatcher:
         )
         x, y = ((self.places + 0.5) / self.size * 2 - 1).T
         self.terms = torch.stack([x**0, x, y, x * x, x * y, y * y], 1)
-        self.anchors = self.places.sum(1) % 3 == 0
+        self.anchors, self.used = self.places.prod(1) % 2 == 1, self.places.sum(1) % 2 == 0
         self.too_far = torch.cdist(self.places[self.anchors], self.places) > 3.2
 
     def __call__(self, probe: Tensor, others: Tensor) -> Tensor:
@@ -92,7 +92,8 @@ class GridMatcher:
             misses = (terms @ warps - steps).square().sum(2)
             weighted = terms.T * (sure / (1 + misses / tolerance**2) ** 2)[:, None]
             warps = torch.linalg.solve(weighted @ terms + 0.1 * torch.eye(6), weighted @ steps)
-        warped = (self.places + self.terms @ warps) / (self.size - 1) * 2 - 1
+        cells, used = cells[self.used], self.used
+        warped = (self.places[used] + self.terms[used] @ warps) / (self.size - 1) * 2 - 1
         sampled = F.grid_sample(
             others.permute(0, 3, 1, 2), warped[:, None], padding_mode="border", align_corners=True
         )[:, :, 0].mT
