@@ -95,10 +95,15 @@ def app() -> None:
     """
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # its bindings would report each uncollected object as a leak
+        gc.freeze()
+
+
 def main() -> None:
     # Python would keep searching all that it has imported for garbage, and again on leaving.
     gc.freeze()
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # A bad photo gets one line from Earmark, and none from Pillow.
     warnings.filterwarnings("ignore", module="PIL")
     logging.getLogger("PIL").setLevel(logging.CRITICAL)
