@@ -10,7 +10,6 @@ import pytest
 import timm
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 from support import records, run
 
 import earmark
@@ -18,11 +17,13 @@ from benchmarks import textbook
 from earmark.evaluation.datasets import read_dataset
 from earmark.experiments.budget import Budget
 from earmark.experiments.catalogue import EXPERIMENTS
+from earmark.experiments.closed_set import closed_set
 from earmark.experiments.copies import split_with_copies
 from earmark.experiments.planning import Planner
 from earmark.experiments.reproduction import reproduce
 from earmark.networks import CFDCNet, EARNet
 from earmark.networks.cfdcnet import GatedNorm
+from earmark.training.embedding.classification import Classification
 from earmark.training.explaining.explanations import draw_explanations, explain
 from earmark.training.explaining.gradcam import grad_cam
 from earmark.training.recipes.classification import Recipe
@@ -35,11 +36,14 @@ def slight(monkeypatch):
     """The same layers, but few and narrow, so that every experiment can run."""
     monkeypatch.setattr("earmark.networks.cfdcnet._DEPTHS", (1, 2, 1, 1))
     monkeypatch.setattr("earmark.networks.earnet._HIDDEN", 76)
-    load, narrow = Recipe.load, {"dimensions": 76, "pretrained": False}
+    load, narrow = Recipe.load, {"dimensions": 76}
+    monkeypatch.setattr(CFDCNet, "load_densenet", lambda *_: None)
+    monkeypatch.setattr("earmark.networks.cfdcnet.timm.create_model", lambda *_, **__: None)
 
     def narrowed(name, **own):
         if name.endswith("-ears"):
-            own |= {"split": "2:0:1", "rendered_people": min(own.get("rendered_people", 0), 2)}
+            own |= {"split": "2:0:1", "batch_size": 8}
+            own["rendered_people"] = own.get("rendered_people", 1)
         return load(name, **own | narrow)
 
     monkeypatch.setattr(Recipe, "load", narrowed)
@@ -131,7 +135,7 @@ def test_every_experiment_runs(name, people, out, slight):
     assert json.loads((out / f"{name}-{people.name}.json").read_text())["ran"]["epochs"] == 1
     page = (out / f"{name}-{people.name}.md").read_text()
     assert ("epochs 1 (in full" if EXPERIMENTS[name].from_model else "size 64 (in full") in page
-    assert Image.open(out / f"{name}-{people.name}.png").size == (900, 600)
+    assert Image.open(out / f"{name}-{people.name}.png").size == (900, 360)
 
 
 @pytest.fixture
@@ -142,20 +146,24 @@ def halves(people, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["cfdcnet-best", "earnet-best"])
-def test_a_network_at_its_best_goes_on_from_other_ears(name, halves, out, slight):
+def test_a_network_at_its_best_goes_on_from_other_ears(name, halves, out, slight, monkeypatch):
     tested, others = halves
-    budget = Budget(epochs=1, size=80, repeats=1, rates=1)
+    budget = Budget(epochs=1, size=96, repeats=1, rates=1, pretraining=2)
     planner = Planner(EXPERIMENTS[name], budget, out, ears=read_dataset(others))
     [repeat] = planner.repeats(read_dataset(tested), EXPERIMENTS[name].rows[-1])
-    first, second, last = repeat.waiting()
-    assert [run.dataset.name for run in (first, second, last)] == ["others", "others", "tested"]
+    assert [run.dataset.name for run in repeat.waiting()] == ["others", "tested"]
+    starts, centres = [], Classification.start_centres
+
+    def watched(task):
+        centres(task)
+        starts.append(task.head.centres.detach().clone())
+
+    monkeypatch.setattr(Classification, "start_centres", watched)
     [found] = reproduce(name, [tested], out, budget, pretrain_on=others)
-    assert found.ran["stages"] == 2 and not repeat.waiting()
-    stems = [
-        next(own for key, own in load_file(run.weights).items() if key.endswith(".0.weight"))
-        for run in (first, second)
-    ]
-    assert 0 < (stems[0] - stems[1]).abs().max() < 0.01
+    assert found.ran["pretraining"] == 2 and not repeat.waiting()
+    assert len(starts) == len(found.rows)
+    # CFDCNet and its control both start as the pretrained DenseNet.
+    assert torch.cosine_similarity(starts[0], starts[-1]).min() > 0.98
 
 
 def test_no_network_is_pretrained_on_its_test_photos(people, halves, tmp_path, slight):
@@ -184,6 +192,11 @@ def test_the_learning_rate_is_chosen_without_the_test_photos(name, people, tmp_p
         trial.file.write_text(json.dumps({"cmc": curve}))
     [final] = repeat.waiting()
     assert (final.recipe.learning_rate, final.trial) == (0.03, False)
+
+
+def test_a_finished_model_is_tested_on_several_splits(people):
+    [row] = closed_set(people, earmark.Model.load(), repeats=3).rows
+    assert len(row.measured["rank1"]) == 3 and len(row.cmc) == 8 and row.cmc[0] > 0.6
 
 
 def test_the_command_estimates_first_and_repeats_no_run(people, tmp_path):

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,6 +16,14 @@ from earmark.cli.terminal import Terminal, show_table, warn
 from earmark.experiments.catalogue import EXPERIMENTS
 from earmark.extras import require_extra
 from earmark.recognition.model import Model
+
+if TYPE_CHECKING:
+    from earmark.experiments.findings import Findings
+
+_OUT = Path("runs/papers")
+_data_argument = click.argument(
+    "data", type=PATH, nargs=-1, required=True, help="AMI, AWE, EarVN1.0, or any data set."
+)
 
 app = Group(help="Run an experiment from the papers.")
 
@@ -48,10 +57,36 @@ def tampering(data: Sequence[Path], model: str | None, out: Path, seed: int, as_
         warn(f"Wrote the JSON and the CMC curves to {out}")
 
 
+@app.command()
+@_data_argument
+@model_option
+@click.option("--repeats", type=click.IntRange(1), default=10, help="How many 8:1:1 splits.")
+@click.option("--out", type=PATH, default=_OUT, help="For the JSON, tables and charts.")
+@json_option
+def closed_set(
+    data: Sequence[Path], model: str | None, repeats: int, out: Path, as_json: bool
+) -> None:
+    """A finished model under the papers' protocol: training photos are enrolled."""
+    from earmark.experiments.closed_set import closed_set
+    from earmark.experiments.reports import write_report
+
+    loaded = Model.load(model)
+    with Terminal().command() as terminal:
+        for folder in data:
+            findings = closed_set(folder, loaded, repeats=repeats, progress=terminal)
+            write_report(findings, out)
+            _show(findings, out, as_json)
+
+
+def _show(findings: "Findings", out: Path, as_json: bool) -> None:
+    Terminal(as_json).result(asdict(findings), findings.summary)
+    if not as_json:
+        show_table(findings.table())
+    warn(f"Wrote the JSON, the table and the chart to {out}")
+
+
 @command()
-@click.argument(
-    "data", type=PATH, nargs=-1, required=True, help="AMI, AWE, EarVN1.0, or any data set."
-)
+@_data_argument
 @click.option(
     "--budget", default="", help="Such as epochs=20,size=64,repeats=2. Default: the full schedule."
 )
@@ -65,8 +100,8 @@ def tampering(data: Sequence[Path], model: str | None, out: Path, seed: int, as_
 @click.option(
     "--out",
     type=PATH,
-    default=Path("runs/papers"),
-    help="For the runs, JSON, tables and plots. Repeat to resume.",
+    default=_OUT,
+    help="For the runs, JSON, tables and charts. Repeat to resume.",
 )
 @device_option
 @json_option
@@ -97,10 +132,7 @@ def _experiment(
             device=device,
             progress=terminal,
         ):
-            Terminal(as_json).result(asdict(findings), findings.summary)
-            if not as_json:
-                show_table(findings.table())
-            warn(f"Wrote the JSON, the table and the CMC curves to {out}")
+            _show(findings, out, as_json)
 
 
 for _name, _known in EXPERIMENTS.items():

@@ -18,7 +18,7 @@ class Budget:
     repeats: int | None = None
     batch: int | None = None
     rates: int | None = None  # learning rates to try on validation photos
-    stages: int | None = None  # of pretraining
+    pretraining: int | None = None  # epochs on other ears
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
@@ -33,7 +33,7 @@ class Budget:
         except TypeError as error:
             raise InputError(
                 "a budget looks like epochs=20,size=64,repeats=2; it also takes batch, rates and "
-                "stages"
+                "pretraining"
             ) from error
 
     def applied(self, recipe: Recipe | DescriberRecipe) -> Recipe | DescriberRecipe:
@@ -45,7 +45,5 @@ class Budget:
         height = self.size or recipe.height
         return replace(recipe, height=height, width=recipe.width * height // recipe.height)
 
-    def applied_to_stage(self, recipe: Recipe | DescriberRecipe) -> Recipe | DescriberRecipe:
-        """Pretraining is never lengthened, and keeps its own batch."""
-        epochs = min(self.epochs or recipe.epochs, recipe.epochs)
-        return Budget(epochs, self.size).applied(recipe)
+    def applied_to_pretraining(self, recipe: Recipe | DescriberRecipe) -> Recipe | DescriberRecipe:
+        return Budget(self.pretraining, self.size).applied(recipe)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 Claim = tuple[float, ...]  # in percent: Rank-1 and then, if given, Rank-5 and the CMC's area
-Stages = tuple[dict[str, Any], ...]  # the settings of each stage of pretraining on other ears
 _Written = tuple[str, dict[str, Any] | None, Claim, Claim]  # a row, for its paper's two data sets
 
 
@@ -14,7 +13,6 @@ class Row(NamedTuple):
     settings: dict[str, Any] | None  # None for earlier work, which is only quoted
     claims: dict[str, Claim]  # by data set
     copies: str = ""  # augmented copies are stored "before" or "after" the split
-    pretraining: Stages = ()
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,7 @@ class Experiment:
     from_model: bool = False  # starts from a bundle, and is scored by templates
     counted: bool = False  # its table has each network's multiply-adds
     rates: int = 1  # how many learning rates are tried on validation photos
+    pretrains: bool = False  # its rows go on from one run of the unchanged recipe, on other ears
 
 
 def _cfdcnet(title: str, *rows: _Written, counted: bool = False, rates: int = 1) -> Experiment:
@@ -48,7 +47,8 @@ _MIXED = {"pooling": "max+avg"}  # Table 2's last row has the figures of this ro
 _DENSENET = {"dynamic": False, "eca": False, "pooling": "avg"}
 _CONTROL: _Written = "DenseNet-121", _DENSENET, (97.00, 99.11, 98.94), (62.00, 72.38, 95.29)
 # The recipe's SGD wipes out the weights before the new classifier has settled.
-_IMAGENET = {"pretrained": True, "optimiser": "adamw", "learning_rate": 3e-4, "warm_up": 0.1}
+_IMAGENET = {"pretrained": True, "optimiser": "adamw", "learning_rate": 5e-4, "warm_up": 0.1}
+_IMAGENET |= {"augmentation": "poses"}  # mirrored, as people's two ears share a label
 _PLAIN = "EARNet", {"simam": False, "regulariser": "dropout"}, (82.57, 93.61), (95.01, 98.71)
 _ACCDROP = "AD-EARNet", {"simam": False}, (83.30, 93.69), (95.74, 98.86)
 _SIMAM = "AM-EARNet", {"regulariser": "dropout"}, (83.26, 93.69), (95.69, 98.83)
@@ -56,12 +56,11 @@ _PROPOSED: Any = "Proposed", {}, (83.87, 93.74), (96.52, 99.12)
 _UNCHANGED = {"augmentation": "none"}
 _EARNET_CLAIMS = {"AWE": _PROPOSED[2], "EarVN1.0": _PROPOSED[3]}
 _CFDCNET_CLAIMS: dict[str, Claim] = {"AMI": _CFDCNET[0], "AWE": _CFDCNET[1]}
-# A network at its best learns real ears, then those with rendered ones, and then the tested set.
-_WITH_RENDERED = {"rendered_people": 400, "split": "49:0:1", "learning_rate": 6e-4}
-_CFDCNET_STAGES: Stages = {}, _WITH_RENDERED | {"epochs": 4}
-_EARNET_STAGES: Stages = {}, _WITH_RENDERED | {"epochs": 14}
-_CFDCNET_TUNING = {"split": "8:1:1", "epochs": 16, "batch_size": 48, "learning_rate": 3e-4}
-_EARNET_TUNING = {"epochs": 40, "batch_size": 64, "learning_rate": 2e-4}
+BEST_CLAIMS = _CFDCNET_CLAIMS | _EARNET_CLAIMS
+_CHANGES = {"dynamic": True, "eca": True, "pooling": "max"}  # that make a DenseNet a CFDCNet
+_TUNING = {"rendered_people": 0, "batch_size": 32, "frozen": ""}
+_CFDCNET_TUNING = _TUNING | {"split": "8:1:1", "epochs": 16, "learning_rate": 6e-4}
+_EARNET_TUNING = _TUNING | {"epochs": 30, "learning_rate": 2e-4, "augmentation": "earmark"}
 
 
 def _sweep(base: Any, name: str, values: Iterable[float], best: float) -> Experiment:
@@ -133,16 +132,14 @@ EXPERIMENTS = {
     ),
     "cfdcnet-best": Experiment(
         "CFDCNet at its best: pretrained on ImageNet, other ears and rendered people",
-        "cfdcnet-ears",
+        "densenet-ears",
         [
-            Row("DenseNet-121", _CFDCNET_TUNING | _DENSENET,
-                {"AMI": _CONTROL[2], "AWE": _CONTROL[3]},
-                pretraining=tuple(stage | _DENSENET for stage in _CFDCNET_STAGES)),
-            Row("CFDCNet", _CFDCNET_TUNING | {"dynamic": True}, _CFDCNET_CLAIMS,
-                pretraining=_CFDCNET_STAGES),
+            Row("DenseNet-121", _CFDCNET_TUNING, {"AMI": _CONTROL[2], "AWE": _CONTROL[3]}),
+            Row("CFDCNet", _CFDCNET_TUNING | _CHANGES, _CFDCNET_CLAIMS),
         ],
         repeats=10,
         rates=3,
+        pretrains=True,
     ),
     "earnet-block-size": _sweep(_ACCDROP, "block_size", (3, 5, 7, 9, 11), 7),
     "earnet-keep-prob": _sweep(_ACCDROP, "keep_prob", (0.75, 0.8, 0.85, 0.9, 0.95), 0.9),
@@ -168,8 +165,9 @@ EXPERIMENTS = {
     "earnet-best": Experiment(
         "EARNet at its best: pretrained on other ears and rendered people",
         "earnet-ears",
-        [Row("EARNet", _EARNET_TUNING, _EARNET_CLAIMS, pretraining=_EARNET_STAGES)],
+        [Row("EARNet", _EARNET_TUNING, _EARNET_CLAIMS)],
         rates=3,
+        pretrains=True,
     ),
     "earnet-leak": Experiment(
         "EARNet with a deliberate LEAK, to see if augmenting before splitting explains its claim",

@@ -45,9 +45,8 @@ class Repeat:
     def waiting(self) -> list[Run]:
         """In the order in which they must run. Ask again after each, as trials change the last."""
         runs = [run for run in (*self.trials, self.final) if not run.done]
-        while runs and (earlier := runs[0].earlier) and not earlier.weights.exists():
-            runs.insert(0, earlier)
-        return runs
+        earlier = self.run.earlier
+        return [earlier, *runs] if runs and earlier and not earlier.weights.exists() else runs
 
 
 @dataclass(frozen=True)
@@ -61,26 +60,28 @@ class Planner:
     def __post_init__(self) -> None:
         if (self.budget.rates or 1) > len(_FACTORS):
             raise InputError(f"the budget's rates must be at most {len(_FACTORS)}")
-        pretrains = any(row.pretraining for row in self.experiment.rows)
-        if pretrains and not self.ears:
+        if self.experiment.pretrains and not self.ears:
             raise InputError("name a large set of ears with --pretrain-on, such as EarVN1.0")
-        if self.ears and not pretrains:
+        if self.ears and not self.experiment.pretrains:
             raise InputError("this experiment has no pretraining; leave out --pretrain-on")
 
     def repeats(self, dataset: Dataset, row: Row) -> list[Repeat]:
         if row.settings is None:
             return []
-        recipe, earlier = self.recipe(dataset, row.settings), None
-        rates, keep = self.budget.rates or self.experiment.rates, False
-        if self.ears and self.ears.sha256 == dataset.sha256:
-            # Pretraining would show it the test photos, so the first stage itself is tested.
-            recipe = self.budget.applied_to_stage(self.recipe(dataset, row.pretraining[0]))
-            rates, keep = self.budget.rates or 1, True
-        else:
-            recipe, earlier = self.budget.applied(recipe), self._pretraining(row)
-        run = Run(dataset, recipe, self.out, row.copies, self.start, earlier)
+        recipe = self.budget.applied(self.recipe(dataset, row.settings))
+        run = Run(dataset, recipe, self.out, row.copies, self.start)
+        rates = self.budget.rates or self.experiment.rates
+        if self.ears:
+            recipe = self.budget.applied_to_pretraining(self.recipe(self.ears, {}))
+            earlier = Run(self.ears, recipe, self.out, keep=True)
+            if self.ears.sha256 == dataset.sha256:
+                # Another split would test photos that it has learnt, so its own is what counts.
+                if len(self.experiment.rows) > 1:
+                    raise InputError(f"{dataset.name} cannot be both tested and pretrained on")
+                return [Repeat(earlier, 1)]
+            run = replace(run, earlier=earlier)
         return [
-            Repeat(replace(run, recipe=replace(recipe, seed=seed), keep=keep and not seed), rates)
+            Repeat(replace(run, recipe=replace(run.recipe, seed=seed)), rates)
             for seed in range(self.budget.repeats or self.experiment.repeats)
         ]
 
@@ -88,11 +89,3 @@ class Planner:
         """Before any budget."""
         name = self.experiment.other_recipes.get(dataset.name, self.experiment.recipe)
         return load_recipe(name, **settings)
-
-    def _pretraining(self, row: Row) -> Run | None:
-        run = None
-        for settings in row.pretraining[: self.budget.stages]:
-            assert self.ears
-            recipe = self.budget.applied_to_stage(self.recipe(self.ears, settings))
-            run = Run(self.ears, recipe, self.out, earlier=run, keep=True)
-        return run

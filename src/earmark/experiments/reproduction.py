@@ -1,25 +1,22 @@
 """An experiment from the catalogue, run on some data sets within a budget."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from earmark.evaluation.datasets import Dataset, read_dataset
 from earmark.experiments.budget import Budget
 from earmark.experiments.catalogue import EXPERIMENTS
 from earmark.experiments.costs import multiply_adds, seconds_a_step
-from earmark.experiments.findings import Finding, Findings, plot_cmc
+from earmark.experiments.findings import Finding, Findings
 from earmark.experiments.planning import Planner, Repeat
+from earmark.experiments.reports import write_report
 from earmark.experiments.runs import Run
-from earmark.files import replace_file
 from earmark.progress import SILENT, Progress
 from earmark.recognition.model import Model
-from earmark.tables import markdown
 from earmark.training.loop import distributed
 from earmark.training.recipes.classification import Recipe
 
@@ -58,23 +55,15 @@ def reproduce(
             return []
     found = [_findings(name, planner, *pair) for pair in zip(datasets, plans, strict=True)]
     for findings in found:
-        stem = f"{name}-{findings.dataset}"
-        replace_file(out / f"{stem}.json", json.dumps(asdict(findings)).encode() + b"\n")
-        page = f"{findings.summary}\n\n{markdown(findings.table())}\n"
-        replace_file(out / f"{stem}.md", page.encode())
-        curves = {row.label: np.array(row.cmc) for row in findings.rows if row.cmc}
-        plot_cmc(curves, f"{name} on {findings.dataset}", out / f"{stem}.png")
+        write_report(findings, out)
     return found
 
 
 def _estimate(waiting: Sequence[Run], device: torch.device) -> str:
     timed = cache(partial(seconds_a_step, device=device))
-    alike = {
-        "seed": 0,
-        "epochs": 1,
-        "learning_rate": 0,
-    }  # whatever these are, a step costs the same
-    minutes = sum(run.steps * timed(replace(run.recipe, **alike)) for run in waiting) / 60
+    # Whatever these settings are, a step costs the same.
+    alike = (replace(run.recipe, seed=0, epochs=1, learning_rate=0) for run in waiting)
+    minutes = sum(run.steps * timed(own) for run, own in zip(waiting, alike, strict=True)) / 60
     span = f"{minutes:,.0f} min" if minutes < 120 else f"{minutes / 60:,.0f} hours"
     return f"Runs to do: {len(waiting)}. Their training should take about {span} here."
 
@@ -97,10 +86,7 @@ def _findings(name: str, planner: Planner, dataset: Dataset, plan: list[list[Rep
 
 def _extent(repeats: list[Repeat]) -> dict[str, int]:
     """In a budget's terms."""
-    run, stages = repeats[0].run, 0
-    recipe = run.recipe
-    while run.earlier:
-        run, stages = run.earlier, stages + 1
-    extent = {"epochs": recipe.epochs, "size": recipe.height, "repeats": len(repeats)}
-    extent |= {"batch": recipe.batch_size, "rates": repeats[0].rates}
-    return extent | ({"stages": stages} if stages else {})
+    run = repeats[0].run
+    extent = {"epochs": run.recipe.epochs, "size": run.recipe.height, "repeats": len(repeats)}
+    extent |= {"batch": run.recipe.batch_size, "rates": repeats[0].rates}
+    return extent | ({"pretraining": run.earlier.recipe.epochs} if run.earlier else {})

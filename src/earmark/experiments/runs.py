@@ -135,7 +135,7 @@ class Run:
         """The fingerprints of the photos that its starting weights may have learnt from."""
         if self.start:
             return {*self.start.trained_on, *self.start.validated_on}
-        if self.earlier and not self.keep:  # the test of a stage of pretraining is never reported
+        if self.earlier:
             return set(self.earlier.dataset.fingerprints.values())
         return set()
 

@@ -18,7 +18,7 @@ from earmark.evaluation.protocols import plan_trial
 from earmark.evaluation.searches import Sample, ranks_of
 from earmark.evaluation.shots import describe_trial
 from earmark.evaluation.splits import Protocol
-from earmark.experiments.findings import plot_cmc
+from earmark.experiments.charts import plot_cmc
 from earmark.gallery.gallery import Gallery
 from earmark.progress import SILENT, Progress
 from earmark.recognition.matching import Matcher

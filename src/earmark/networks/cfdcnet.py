@@ -102,7 +102,11 @@ class CFDCNet(nn.Module):
                 own.offsets.zero_()
             else:
                 own.load_state_dict(given.state_dict())
-        # Every gate starts at ½, which the norms undo.
+        self.neutralise_gates()
+
+    @torch.no_grad()
+    def neutralise_gates(self) -> None:
+        """For weights that were trained without ECA: each gate is ½, which the norms undo."""
         for module in self.modules():
             if isinstance(module, GatedNorm) and module.eca:
                 module.eca.conv.weight.zero_()

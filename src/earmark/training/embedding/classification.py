@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from earmark.errors import InputError
 from earmark.networks import Embedder
+from earmark.networks.pooling import GradualMaxPool
 from earmark.networks.templates import to_images
 from earmark.training.augmentation import poses, sample, spoil
 from earmark.training.data import LabelledCrops
@@ -17,6 +18,8 @@ from earmark.training.embedding import paper_augmentation
 from earmark.training.heads import MarginHead, build_head
 from earmark.training.loop.trainer import Task, mixed_precision
 from earmark.training.recipes.classification import Recipe
+
+_MIRRORING = "earmark", "poses"  # augmentations
 
 
 class Classification(Task):
@@ -46,9 +49,10 @@ class Classification(Task):
         (crops, labels), size = self._held, self.embedder.size
         rows = rows.to(crops.device, non_blocking=True)
         images, labels = to_images(crops[rows]), labels[rows]
-        if self.recipe.augmentation != "earmark":
+        if self.recipe.augmentation not in _MIRRORING:
             return paper_augmentation.augment(images, size, self.recipe.augmentation), labels
-        return spoil(sample(images, poses(images, size))), labels
+        posed = sample(images, poses(images, size))
+        return spoil(posed) if self.recipe.augmentation == "earmark" else posed, labels
 
     def forward(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
         images, labels = self.views(rows)
@@ -59,6 +63,7 @@ class Classification(Task):
     @torch.no_grad()
     def logits(self, crops: Tensor) -> Tensor:
         """(crops, real training people), as a closed-set classifier gives them."""
+        self.eval()
         logits: Tensor = self.head(self._embeddings(crops))
         return logits[:, : len(self.names)].cpu()
 
@@ -66,6 +71,9 @@ class Classification(Task):
     def start_centres(self) -> None:
         """Put a margin head's centres among their people's photos, if the network knows ears."""
         if isinstance(self.head, MarginHead):
+            for module in self.eval().modules():
+                if isinstance(module, GradualMaxPool):  # as the first step will pool
+                    module.train().anneal(0)
             crops, labels = self._held
             embeddings = F.normalize(self._embeddings(crops))
             centres = self.head.centres.zero_().index_add_(
@@ -80,11 +88,10 @@ class Classification(Task):
 
     def _embeddings(self, crops: Tensor) -> Tensor:
         """A network that trains on mirrored photos sees each one both ways."""
-        self.eval()
         parts = []
         for part in torch.split(crops, self.recipe.batch_size):
             images = to_images(part.to(self.embedder.mean.device))
             images = paper_augmentation.augment(images, self.embedder.size, "none")
-            both = [images, images.flip(3)] if self.recipe.augmentation == "earmark" else [images]
+            both = [images, images.flip(3)] if self.recipe.augmentation in _MIRRORING else [images]
             parts.append(torch.stack(list(map(self._embed, both))).mean(0))
         return torch.cat(parts)

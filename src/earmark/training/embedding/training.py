@@ -10,6 +10,7 @@ import torch
 
 from earmark.errors import InputError
 from earmark.evaluation.splits import Protocol
+from earmark.networks import CFDCNet
 from earmark.networks.templates import TemplateNetwork
 from earmark.progress import Progress
 from earmark.recognition.bundle import Bundle
@@ -74,14 +75,16 @@ def learn(
     progress: Progress,
     earlier: dict[str, torch.Tensor] | None = None,
 ) -> Learned:
-    """`earlier` is the state of an embedder to go on from. Its convolutions may be static."""
+    """`earlier` is the state of an embedder to go on from: for CFDCNet, a plain DenseNet's."""
     torch.backends.cudnn.benchmark = False  # a DenseNet has too many shapes to time each one
     split, resuming = plan.split, folder.checkpoint.exists()
-    if plan.start or earlier:
-        recipe = replace(recipe, pretrained=False)
-    embedder = build_embedder(recipe, download=not resuming)
+    if plan.start:
+        recipe = replace(recipe, pooling_ramp=0)
+    embedder = build_embedder(recipe, download=not (plan.start or earlier or resuming))
     if earlier:
         embedder.load_state_dict(embedder.state_dict() | earlier)
+        if isinstance(embedder.backbone, CFDCNet):
+            embedder.backbone.neutralise_gates()
     elif plan.start:
         try:
             embedder.backbone.load_state_dict(backbone_weights(plan.start))

@@ -16,7 +16,7 @@ class Recipe(Splitting):
     dimensions: int = within(256, 8, 4096)
     neck: bool = True  # without one, the backbone's features are the embedding
     frozen: str = ""  # a regular expression for the backbone's weights that do not train
-    augmentation: str = one_of("earmark", "cfdcnet", "earnet", "none")
+    augmentation: str = one_of("earmark", "poses", "cfdcnet", "earnet", "none")
     head: str = one_of("margin", "softmax")
     scale: float = within(24.0, 1, 256)
     margin: float = within(0.2, 0, 1)
@@ -27,7 +27,7 @@ class Recipe(Splitting):
     eca: bool = True
     eca_kernel: int = within(0, 0, 99)  # 0: by the number of channels
     pooling: str = one_of("max", "max+avg", "avg")
-    pooling_ramp: float = within(0.5, 0, 0.9)  # from ImageNet weights, as a share of the run
+    pooling_ramp: float = within(0.5, 0, 0.9)  # from DenseNet's weights, as a share of the run
     # EARNet's switches
     simam: bool = True
     e_lambda: float = within(1e-4, 1e-12, 10)
