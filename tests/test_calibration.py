@@ -63,3 +63,16 @@ def test_stored_cosines_are_close_to_exact_ones(dimensions):
     expected = means @ rows[4:].T / np.linalg.norm(means, axis=1, keepdims=True)
     scores = Probes(quantise(rows[4:])).cosines(person_rows(quantise(rows[:4]), [3, 1]))
     np.testing.assert_allclose(scores, expected, atol=0.006)
+
+
+@pytest.mark.parametrize("people", [3, 10, 50, 400])
+def test_a_probe_that_is_unlike_everyone_needs_less_and_the_rate_holds(people):
+    plain, narrowing = (Calibration(0.16, 0.11, 1, share) for share in (0, 0.2))
+    rng = np.random.default_rng(people)
+    level = rng.uniform(0, 0.25, (20_000, 1))
+    best = -np.sort(
+        -np.tanh(rng.normal(level, 0.11 - 0.2 * (0.16 - level).clip(0), (20_000, people)))
+    )
+    before, after = (own.in_search(best, people).threshold(0.01) for own in (plain, narrowing))
+    assert (best[:, 0] > after).mean() <= 0.01
+    assert (after <= before + 1e-9).all() and after.min() < before.min()

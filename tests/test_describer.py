@@ -10,11 +10,13 @@ from support import portrait, run
 
 import earmark
 from earmark.networks.describer import DescriberNetwork
-from earmark.networks.locator import LocatorNetwork
+from earmark.networks.locator import LocatorGraph, LocatorNetwork
 from earmark.progress import SILENT
+from earmark.recognition.runtime import Graph
 from earmark.rendering.examples import aligned_views, scenes
 from earmark.training.describing.pairs import Oddities, RenderedEars, rendered_pairs
 from earmark.training.describing.task import Describing
+from earmark.training.export.graphs import export_quantised, stored_weights
 from earmark.training.locating.run import train_locator
 from earmark.training.locating.scenes import Scenes, views_of
 from earmark.training.locating.task import Locating
@@ -51,7 +53,7 @@ def test_stored_arrays_are_the_rendered_ones(ears):
 
 def test_points_stay_on_the_ear_in_augmented_views(ears):
     torch.manual_seed(0)
-    views = rendered_pairs(ears, torch.arange(3).repeat(4), CPU, Oddities())
+    views = rendered_pairs(ears, torch.arange(3).repeat(4), Oddities())
     under = torch.nn.functional.grid_sample(views.shown, views.points[:, None], align_corners=False)
     assert under[:, 0, 0][views.visible > 0.5].mean() > 0.8
     assert 0.25 < views.shown.mean() < 0.7
@@ -76,6 +78,18 @@ def test_both_networks_learn_from_scratch(ears, shots):
     recipe = LocatorRecipe(epochs=1, examples=160, batch_size=4)
     found = losses(Locating(LocatorNetwork(pretrained=False), shots, None, recipe), recipe)
     assert np.mean(found[-8:]) < 0.8 * np.mean(found[:8])
+
+
+def test_an_export_in_8_bits_agrees_and_training_can_go_on_from_it(model, shots):
+    graph = LocatorGraph(LocatorNetwork(download=False)).eval()
+    graph.load_state_dict(stored_weights(model.bundle.locator.weights))
+    pixels = shots.pixels[:, :128, :96].contiguous()
+    expected = graph(pixels).detach().numpy()
+    exported = export_quantised(graph, pixels, free=(0, 1, 2))
+    assert len(exported.weights) < 1.1 * sum(own.numel() for own in graph.parameters())
+    graph.load_state_dict(stored_weights(exported.weights))
+    for found in Graph(*exported)(pixels.numpy()), graph(pixels).detach().numpy():
+        assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)
 
 
 def test_fine_tuning_keeps_the_terms_and_is_no_less_strict(people, model, tmp_path):

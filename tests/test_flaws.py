@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw
 from support import ear_photo, portrait
 
-from earmark import Model, NoEarError
+from earmark import Model, NoEarError, compare
 from earmark.evaluation.flaws import FLAWS, close_up
 from earmark.evaluation.searches import Sample, gallery_of, search
 from earmark.recognition.calibration import Calibration
@@ -55,6 +55,12 @@ def test_strangers_are_not_named_by_a_flaw_that_a_few_members_share(flaw, model,
     assert not any(decision.subject for decision in decisions)
 
 
+@pytest.mark.parametrize("name", ["bundled", "open"])
+def test_most_negatives_are_refused(name, close_ups):
+    ears = Model.load(name).try_ears(map(FLAWS["negative"], close_ups[:12]))
+    assert sum(isinstance(ear, NoEarError) for ear in ears) >= 10
+
+
 @pytest.mark.parametrize("cropped", [False, True])
 def test_a_model_with_no_grid_turns_an_ear_upright(gridless, cropped):
     photo = ear_photo(0) if cropped else portrait(0)
@@ -68,6 +74,10 @@ def test_a_model_with_no_grid_asks_more_of_a_flawed_photo(gridless, close_ups):
     samples = [Sample(str(place), ear.template) for place, ear in enumerate(ears)]
     clean, *flawed = search(gridless.matcher, [samples[0], *samples[4:]], gallery_of(samples[1:2]))
     assert clean.threshold < min(own.threshold for own in flawed)
+    glaring = [FLAWS["glare"](photo) for photo in close_ups[:2]]
+    pairs = close_ups[:2], (close_ups[0], glaring[1]), glaring
+    neither, one, both = (compare(*own, model=gridless).threshold for own in pairs)
+    assert max(neither, one) + 0.05 < both
 
 
 def test_a_model_with_no_locator_still_checks_that_a_crop_is_an_ear(gridless):

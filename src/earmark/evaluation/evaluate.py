@@ -14,7 +14,7 @@ from earmark.evaluation.datasets import Dataset, fingerprint, read_dataset
 from earmark.evaluation.embeddings import Embeddings
 from earmark.evaluation.groups import by_group
 from earmark.evaluation.lists import Lists, PairList
-from earmark.evaluation.metrics import cmc, count_listed
+from earmark.evaluation.metrics import Floats, cmc, count_listed
 from earmark.evaluation.pairs import Pairs, Scores, score_table
 from earmark.evaluation.protocols import Trial
 from earmark.evaluation.resplitting import AnyProtocol, plan_trials
@@ -129,9 +129,10 @@ def _on_trials(
     )
     if not isinstance(model, Model):  # nothing can be decided without a calibration
         return evaluation
+    thresholds = _thresholds(matcher, pairs.shared_flaws, options)
     return replace(
         evaluation,
-        measures=found | measures.comparison_measures(pairs, _threshold(matcher, options), seed),
+        measures=found | measures.comparison_measures(pairs, thresholds, seed),
         promised=measures.promises(*options.rates),
         false_match_rate=options.false_match_rate,
         groups=by_group(searches, [dataset.groups.get(Path(own.photo), ()) for own in members]),
@@ -166,7 +167,9 @@ def _on_pairs(
     counts = count_listed(values, same, first)
     found, promised = measures.pair_measures(counts, options.seed), {}
     if isinstance(model, Model):
-        found |= measures.listed_measures(scores, _threshold(matcher, options), options.seed)
+        flaws = matcher.unseen_flaws([sample.template for sample in samples])
+        thresholds = _thresholds(matcher, np.minimum(flaws[first], flaws[second]), options)
+        found |= measures.listed_measures(scores, thresholds, options.seed)
         promised = {"false_pairs_matched": options.rates[1]}
     method = f"{same.sum():,} of one person and {(~same).sum():,} of two"
     if left_out := len(listed) - len(kept):
@@ -183,5 +186,5 @@ def _samples(
     return describe(model, photos, options.cropped, options.progress)
 
 
-def _threshold(matcher: Matcher, options: Options) -> float:
-    return float(matcher.in_comparison.threshold(options.rates[1]).item())
+def _thresholds(matcher: Matcher, shared_flaws: Floats, options: Options) -> Floats:
+    return matcher.in_comparison.sharing(shared_flaws).threshold(options.rates[1])

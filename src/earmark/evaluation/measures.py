@@ -60,18 +60,18 @@ def search_measures(searches: Searches, seed: int) -> dict[str, Estimate]:
     }
 
 
-def comparison_measures(pairs: Pairs, threshold: float, seed: int) -> dict[str, Estimate]:
+def comparison_measures(pairs: Pairs, thresholds: Floats, seed: int) -> dict[str, Estimate]:
     """What `compare` decides for each probe, a row, beside each enrolled photo, a column."""
     people, owner = np.unique(pairs.rows, return_inverse=True)
     rate = partial(_rate, Bootstrap(len(people), seed), owner)
-    matches, same = pairs.table > threshold, pairs.rows[:, None] == pairs.columns
+    matches, same = pairs.table > thresholds, pairs.rows[:, None] == pairs.columns
     return {
         "true_pairs_matched": rate(matches.mean(axis=1, where=same)),
         "false_pairs_matched": rate(matches.mean(axis=1, where=~same), len(set(pairs.columns)) - 1),
     }
 
 
-def listed_measures(scores: Scores, threshold: float, seed: int) -> dict[str, Estimate]:
+def listed_measures(scores: Scores, thresholds: Floats, seed: int) -> dict[str, Estimate]:
     """The same for listed pairs. They name nobody, so their first photos are resampled."""
     found = {}
     for name, chosen in [
@@ -79,7 +79,8 @@ def listed_measures(scores: Scores, threshold: float, seed: int) -> dict[str, Es
         ("false_pairs_matched", ~scores.same),
     ]:
         photos, owner = np.unique(scores.first[chosen], return_inverse=True)
-        found[name] = _rate(Bootstrap(len(photos), seed), owner, scores.values[chosen] > threshold)
+        matched = (scores.values > thresholds)[chosen]
+        found[name] = _rate(Bootstrap(len(photos), seed), owner, matched)
     return found
 
 

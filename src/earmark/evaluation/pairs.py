@@ -65,6 +65,7 @@ class Pairs:
     columns: NDArray[np.str_]
     counts: PairCounts
     scores: Scores
+    shared_flaws: Floats  # shaped as the table; see `Matcher.unseen_flaws`
 
     @classmethod
     def score(
@@ -74,14 +75,19 @@ class Pairs:
         people = sorted({sample.subject for sample in probes})[: MOST_PHOTOS // 2]
         enrolled, probes = _thinned(enrolled, people), _thinned(probes, people)
         subjects = _subjects(probes), _subjects(enrolled)
+        flaws = (
+            matcher.unseen_flaws([own.template for own in side]) for side in (probes, enrolled)
+        )
+        shared = np.minimum.outer(*flaws)
         if across:
             table = score_table(matcher, probes, enrolled)
             scores = Scores.where(np.ones(table.shape, bool), table, probes, enrolled)
-            return cls(table, *subjects, count_pairs(table, *subjects), scores)
+            return cls(table, *subjects, count_pairs(table, *subjects), scores, shared)
         every, split = enrolled + probes, len(enrolled)
         table = score_table(matcher, every)
         scores = Scores.where(np.triu(np.ones(table.shape, bool), 1), table, every, every)
-        return cls(table[split:, :split], *subjects, count_pairs(table, _subjects(every)), scores)
+        counts = count_pairs(table, _subjects(every))
+        return cls(table[split:, :split], *subjects, counts, scores, shared)
 
 
 def score_table(

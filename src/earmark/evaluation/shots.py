@@ -15,7 +15,7 @@ def describe(
     model: Model, photos: Sequence[LabelledPhoto], cropped: bool, progress: Progress
 ) -> dict[LabelledPhoto, Sample]:
     samples = {}
-    ears = model.try_ears([photo.path for photo in photos], cropped=cropped)
+    ears = model.try_ears([photo.path for photo in photos], cropped=cropped, keep=False)
     for photo, ear in zip(progress.track(photos, "Embedding"), ears, strict=True):
         if isinstance(ear, NoEarError):  # leaving it out would flatter the model
             progress.note(f"Counted as a miss: {ear}")

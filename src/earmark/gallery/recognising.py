@@ -44,7 +44,7 @@ class Recogniser:
         self, photos: Iterable[PhotoSource], top: int, *, cropped: bool
     ) -> Iterator[Identification | PhotoError]:
         def with_model(batch: list[PhotoSource], model: Model) -> list[Identification | PhotoError]:
-            ears = list(model.try_ears(batch, cropped=cropped))
+            ears = list(model.try_ears(batch, cropped=cropped, keep=False))
             found = iter(
                 self._identify([[ear] for ear in ears if isinstance(ear, Ear)], top, model)
             )

@@ -6,6 +6,7 @@ import timm
 from torch import Tensor, nn
 
 BASE_WEIGHTS = "resnet18.tv_in1k"
+_KERNEL_STEPS = 64  # on each side of zero, in an exported graph
 
 
 class Trunk(nn.Module):
@@ -18,10 +19,14 @@ class Trunk(nn.Module):
         super().__init__()
         whole: Any = timm.create_model(BASE_WEIGHTS, pretrained and download, in_chans=channels)
         self.stem = nn.Sequential(
-            whole.conv1, whole.bn1, whole.maxpool, whole.act1, *whole.layer1[:blocks]
+            whole.conv1, whole.bn1, whole.act1, whole.maxpool, *whole.layer1[:blocks]
         )
         # Edges and textures are left as photos taught them, since rendered ones differ.
         self.stem.requires_grad_(not pretrained)
+        # They are rounded as the export will round them, so that later layers learn to suit.
+        for kernel in (own.data for own in self.stem.parameters() if own.ndim == 4):
+            step = kernel.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / _KERNEL_STEPS
+            kernel.copy_((kernel / step).round() * step)
         self.fine = nn.Sequential(*whole.layer2[:blocks])
         self.coarse = nn.Sequential(*whole.layer3[:blocks])
 

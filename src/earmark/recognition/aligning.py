@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageStat
+from PIL import Image
 
 from earmark.anatomy import Floats, compose, project, window
 from earmark.photos import Photo
@@ -33,14 +33,26 @@ def cut(photo: Photo, to_photo: Floats, size: tuple[int, int], mode: str = "RGB"
     corners = project(to_image, np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * size)
     low = np.floor(corners.min(0) - 1).clip(0, np.subtract(image.size, 1))
     high = np.ceil(corners.max(0) + 1).clip(low + 1, image.size)
-    part = image.crop((*low.tolist(), *high.tolist())).convert(mode)
+    part = image.crop((*low.tolist(), *high.tolist()))
     # An affine transform does not filter, so a large ear is first reduced to near the view's scale.
     shrink = np.linalg.norm(to_image[:, :2], axis=1).clip(1)
     width, height = np.ceil((high - low) / shrink).astype(int).tolist()
-    part = part.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2)
+    part = shrunk(part, (width, height)) if mode == "RGB" else _grey(part, (width, height))
     to_part = (to_image - np.c_[np.zeros((2, 2)), low]) * (part.size / (high - low))[:, None]
-    mean = tuple(round(level) for level in ImageStat.Stat(part).mean)
     smooth = Image.Resampling.BICUBIC if mode == "L" else Image.Resampling.BILINEAR
     return part.transform(
-        size, Image.Transform.AFFINE, to_part.ravel().tolist(), smooth, fillcolor=mean
+        size, Image.Transform.AFFINE, to_part.ravel().tolist(), smooth, fillcolor=mean_colour(part)
     )
+
+
+def shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """Quickly, by averaging whole pixels first."""
+    return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
+
+
+def mean_colour(image: Image.Image) -> tuple[int, ...]:
+    return tuple(image.resize((1, 1), Image.Resampling.BOX, reducing_gap=8).tobytes())
+
+
+def _grey(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    return image.convert("L").resize(size, Image.Resampling.BILINEAR, reducing_gap=2)

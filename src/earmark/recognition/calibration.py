@@ -13,8 +13,9 @@ from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from earmark.anatomy import Floats
 from earmark.errors import InputError
 
 SEARCH_RATE = 0.01
@@ -28,6 +29,7 @@ _CROWD = 50
 _BEST_RIVALS, _SMALL_CROWD = 4, 25
 _FLAW_SPREADS = 8  # by which a wholly flawed photo would resemble a stranger's with the same flaw
 _PHOTO_SHARE = 0.5  # of the spread, that comes from the photo and not from the person
+_NARROWEST = 0.27  # the share of the spread that narrowing may take away
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf
@@ -36,17 +38,15 @@ _quantile = NormalDist().inv_cdf
 class Strangers(NamedTuple):
     """How a stranger's photo would score in each probe's place."""
 
-    levels: NDArray[np.floating]
-    spread: float
+    levels: Floats
+    spread: Floats | float
     claims: int = 1
 
-    def threshold(self, rate: float) -> NDArray[np.floating]:
-        thresholds: NDArray[np.floating] = np.tanh(
-            self.levels - self.spread * _quantile(rate / self.claims)
-        )
+    def threshold(self, rate: float) -> Floats:
+        thresholds: Floats = np.tanh(self.levels - self.spread * _quantile(rate / self.claims))
         return thresholds
 
-    def rate(self, scores: ArrayLike) -> NDArray[np.floating]:
+    def rate(self, scores: ArrayLike) -> Floats:
         """The share of strangers who would score as high: the inverse of `threshold`."""
         fisher = np.arctanh(np.asarray(scores, float).clip(-1 + 1e-12, 1 - 1e-12))
         deviations = (fisher - self.levels) / (self.spread * 2**0.5)
@@ -56,7 +56,7 @@ class Strangers(NamedTuple):
         """If the enrolled photo had the same flaw as each probe."""
         return self._replace(levels=self.levels + _FLAW_SPREADS * self.spread * np.asarray(flaws))
 
-    def stated_rate(self, scores: ArrayLike, chosen: float) -> NDArray[np.floating]:
+    def stated_rate(self, scores: ArrayLike, chosen: float) -> Floats:
         """The `rate`, but never far below the chosen one, where it is mere extrapolation."""
         return self.rate(scores).clip(min(chosen, VERIFY_RATE) / 10)
 
@@ -73,9 +73,12 @@ class Calibration:
     # With nobody else enrolled, the level is assumed to be this many spreads above validation's:
     # for a camera that makes people look alike, and for a common kind of ear.
     allowance: float = 3.0
+    # A probe that is unlike everyone, as a turned or small ear is, scatters less too. The spread
+    # falls by this share of how far the probe's level is below validation's.
+    narrowing: float = 0
 
     @classmethod
-    def fit(cls, photos: NDArray[np.floating], people: NDArray[np.floating]) -> Self:
+    def fit(cls, photos: Floats, people: Floats) -> Self:
         """From the cosines of photos, and of people's mean templates, with each other person.
 
         A poor photo's noise dilutes its likeness to everyone. A mean stands in for a perfect
@@ -85,22 +88,18 @@ class Calibration:
         doubt = (people.size / 2) ** -0.5  # few pairs of people may include no look-alikes
         return cls(float(level), float(spread * (1 + doubt)))
 
-    def in_claim(self, rivals: NDArray[np.floating], people: int) -> Strangers:
+    def in_claim(self, rivals: Floats, people: int) -> Strangers:
         """`rivals` holds each probe's best cosines, best first, leaving out the claimed person."""
-        rivals, people = rivals[:, :RIVALS], min(people, _CROWD)
-        levels = _fisher(rivals) - self.spread * _expected_best(rivals.shape[1], people - 1)
-        prior = self.level + self.allowance * self.spread
-        weight = _PRIOR_WEIGHT + rivals.shape[1]
-        level = (_PRIOR_WEIGHT * prior + levels.sum(axis=1)) / weight
-        if people > _SMALL_CROWD and rivals.shape[1] >= _BEST_RIVALS:
-            best = _fisher(rivals[:, :_BEST_RIVALS]).mean(axis=1)
-            level = np.maximum(
-                level, best - self.spread * _expected_best(_BEST_RIVALS, _SMALL_CROWD - 1).mean()
-            )
+        fisher, people = _fisher(rivals[:, :RIVALS]), min(people, _CROWD)
+        count, spread = fisher.shape[1], np.full(len(fisher), self.spread)
+        if self.narrowing:
+            below = (self.level - self._levels(fisher, people, spread)).clip(0)
+            spread -= (self.narrowing * below * count / RIVALS).clip(max=_NARROWEST * self.spread)
         # The level is itself an estimate, and its variance adds to the score's.
-        return Strangers(level, self.spread * (1 + rivals.shape[1] / weight**2) ** 0.5)
+        doubt = (1 + count / (_PRIOR_WEIGHT + count) ** 2) ** 0.5
+        return Strangers(self._levels(fisher, people, spread), spread * doubt)
 
-    def in_search(self, best: NDArray[np.floating], people: int) -> Strangers:
+    def in_search(self, best: Floats, people: int) -> Strangers:
         """A search is one claim for each person, so they share its rate."""
         levels, spread, _ = self.in_claim(best[:, 1:], people)
         if people > _CROWD:
@@ -112,19 +111,32 @@ class Calibration:
 
     def in_comparison(self) -> Strangers:
         """A claim against a gallery of one photo. With nobody else to go by, it is strict."""
-        return self.in_claim(np.empty((1, 0)), 1)
+        return Strangers(np.array([self._prior]), self.spread)
+
+    @property
+    def _prior(self) -> float:
+        return self.level + self.allowance * self.spread
+
+    def _levels(self, rivals: Floats, people: int, spread: Floats) -> Floats:
+        count = rivals.shape[1]
+        total = rivals.sum(axis=1) - spread * _expected_best(count, people - 1).sum()
+        levels: Floats = (_PRIOR_WEIGHT * self._prior + total) / (_PRIOR_WEIGHT + count)
+        if people <= _SMALL_CROWD or count < _BEST_RIVALS:
+            return levels
+        expected = spread * _expected_best(_BEST_RIVALS, _SMALL_CROWD - 1).mean()
+        return np.maximum(levels, rivals[:, :_BEST_RIVALS].mean(axis=1) - expected)
 
 
-def best_of(scores: NDArray[np.floating], photos: list[int], spread: float) -> NDArray[np.floating]:
+def best_of(scores: Floats, photos: list[int], spread: float) -> Floats:
     """Takes off what a stranger gains by being matched with the best of several photos."""
     gains = _PHOTO_SHARE * spread * np.array([_expected_best(1, count)[0] for count in photos])
     return lowered(scores, gains)
 
 
-def lowered(scores: NDArray[np.floating], steps: NDArray[np.floating]) -> NDArray[np.floating]:
+def lowered(scores: Floats, steps: Floats) -> Floats:
     """By steps in Fisher's z, so that a photo still matches itself."""
     shift = np.tanh(steps)
-    lower: NDArray[np.floating] = (scores - shift) / (1 - scores * shift)
+    lower: Floats = (scores - shift) / (1 - scores * shift)
     return lower
 
 
@@ -142,7 +154,7 @@ def evidence(score: float, threshold: float, false_match_rate: float) -> str:
     return f"(score {score:.2f}, needs {threshold:.2f}; false-match rate {chance})"
 
 
-def _level_and_spread(impostors: NDArray[np.floating]) -> tuple[float, float]:
+def _level_and_spread(impostors: Floats) -> tuple[float, float]:
     """Takes (probes, other people). The tail is matched, as it alone decides."""
     scores, others = _fisher(impostors), impostors.shape[1]
     offsets = scores - scores.mean(axis=1, keepdims=True)
@@ -152,12 +164,12 @@ def _level_and_spread(impostors: NDArray[np.floating]) -> tuple[float, float]:
     return float(scores.mean()), float(max(tail, offsets.std()) * (others / (others - 1)) ** 0.5)
 
 
-def _fisher(cosines: NDArray[np.floating]) -> NDArray[np.floating]:
-    scores: NDArray[np.floating] = np.arctanh(cosines.astype(float).clip(-_CEILING, _CEILING))
+def _fisher(cosines: Floats) -> Floats:
+    scores: Floats = np.arctanh(cosines.astype(float).clip(-_CEILING, _CEILING))
     return scores
 
 
 @lru_cache(maxsize=64)
-def _expected_best(count: int, draws: int) -> NDArray[np.floating]:
+def _expected_best(count: int, draws: int) -> Floats:
     """The largest `count` of so many standard normal draws, by Blom's formula."""
     return np.array([_quantile((draws - rank - 0.375) / (draws + 0.25)) for rank in range(count)])

@@ -38,7 +38,8 @@ def compare(
     model = model or _bundled_model()
     first, second = model.ears([a, b], cropped=cropped)
     score = model.matcher.compare([first.template], [second.template]).item()
-    strangers = model.matcher.in_comparison
+    shared = model.matcher.unseen_flaws([first.template, second.template]).min()
+    strangers = model.matcher.in_comparison.sharing(shared)
     threshold = strangers.threshold(rate).item()
     return Comparison(
         score > threshold, score, threshold, strangers.stated_rate([score], rate).item()

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil
 
 import numpy as np
@@ -36,11 +36,16 @@ class Crop:
     ear: Detection
     alone: bool  # no other person's ear could be meant
     sharpness: float
-    jpeg: bytes  # the ear alone, for a later model
+    kept: Callable[[], Image.Image]  # cuts the ear alone, for a later model
 
     @cached_property
     def flaw(self) -> float:
         return flaw_of(self.ear, self.pixels, self.sharpness)
+
+    def jpeg(self) -> bytes:
+        file = io.BytesIO()
+        self.kept().save(file, "JPEG", quality=90)
+        return file.getvalue()
 
 
 def crop_ear(source: PhotoSource, height: int, width: int, find: Finder | None = None) -> Crop:
@@ -53,7 +58,8 @@ def crop_ear(source: PhotoSource, height: int, width: int, find: Finder | None =
         frame = np.array(ear.frame)
         photo = scaled.at(_LEAST_SPARE * height / length_of(frame))
         view = cut(photo, compose(upright(frame), window((width, height), REACH)), (width, height))
-        return Crop(photo.name, np.asarray(view), ear, alone, sharpness(view), _kept(scaled, ear))
+        kept = partial(_kept, scaled, ear)
+        return Crop(photo.name, np.asarray(view), ear, alone, sharpness(view), kept)
 
     edges = _with_margins(ear.box, size)
     photo = scaled.at(_LEAST_SPARE * height / (edges[3] - edges[1]))
@@ -65,11 +71,11 @@ def crop_ear(source: PhotoSource, height: int, width: int, find: Finder | None =
         )
 
     shape = np.array([right - left, bottom - top])
-    kept = resized(
-        *np.ceil(shape * min(1, _KEPT_REACH[1] * _KEPT_LENGTH / shape.max())).astype(int)
+    kept = partial(
+        resized, *np.ceil(shape * min(1, _KEPT_REACH[1] * _KEPT_LENGTH / shape.max())).astype(int)
     )
     view = resized(width, height)
-    return Crop(photo.name, np.asarray(view), ear, alone, sharpness(view), _jpeg(kept))
+    return Crop(photo.name, np.asarray(view), ear, alone, sharpness(view), kept)
 
 
 def align_ear(
@@ -82,7 +88,8 @@ def align_ear(
     frame = np.array(ear.frame)
     photo = scaled.at(0.8 * height / reach[1] / length_of(frame))
     view = align(photo, frame, (width, height), reach)
-    return Crop(photo.name, view, ear, alone, sharpness(Image.fromarray(view)), _kept(scaled, ear))
+    kept = partial(_kept, scaled, ear)
+    return Crop(photo.name, view, ear, alone, sharpness(Image.fromarray(view)), kept)
 
 
 def _main_ear(scaled: ScaledPhoto, find: Finder) -> tuple[Detection, bool]:
@@ -109,14 +116,8 @@ def _with_margins(box: Box, size: tuple[int, int]) -> NDArray[np.floating]:
     return edges
 
 
-def _kept(scaled: ScaledPhoto, ear: Detection) -> bytes:
+def _kept(scaled: ScaledPhoto, ear: Detection) -> Image.Image:
     frame = np.array(ear.frame)
     length = min(_KEPT_LENGTH, length_of(frame))
     size = ceil(_KEPT_REACH[0] * length), ceil(_KEPT_REACH[1] * length)
-    return _jpeg(cut(scaled.photo, compose(upright(frame), window(size, _KEPT_REACH)), size))
-
-
-def _jpeg(image: Image.Image) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=90)
-    return file.getvalue()
+    return cut(scaled.photo, compose(upright(frame), window(size, _KEPT_REACH)), size)

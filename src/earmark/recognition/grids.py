@@ -39,27 +39,31 @@ class Correspondences(NamedTuple):
 
 
 class ProbeGrid:
-    """A grid laid out once, to be matched with many."""
+    """A grid laid out once, to be matched with many.
 
-    def __init__(self, grid: bytes, shape: tuple[int, int]) -> None:
+    Neighbouring cells say much the same, so only every other one is used, unless it is `whole`.
+    """
+
+    def __init__(self, grid: bytes, shape: tuple[int, int], *, whole: bool = False) -> None:
         self._shape, self._layout = shape, _layout(shape)
         cells = self._cells([grid])[0].astype(np.float32) / 127
-        self._shown = np.flatnonzero(cells[:, -1] > _FAINT)
+        used = self._layout.chequers | whole
+        self._shown = np.flatnonzero(used & (cells[:, -1] > _FAINT))
+        self._least = _LEAST_OVERLAP * np.count_nonzero(used)
         self._descriptors, self._weights = cells[self._shown, :-1], cells[self._shown, -1]
         self._anchors = np.flatnonzero(self._layout.anchors[self._shown])
 
     def likeness(self, grids: Sequence[bytes]) -> Floats:
         """The mean cosine over what both grids show. Little overlap earns little."""
         _, _, cosines, weights = self.correspondences(grids)
-        overlap, least = weights.sum(1), _LEAST_OVERLAP * np.prod(self._shape)
-        scores: Floats = (cosines * weights).sum(1) / np.maximum(overlap, least)
+        scores: Floats = (cosines * weights).sum(1) / np.maximum(weights.sum(1), self._least)
         return scores
 
     def correspondences(self, grids: Sequence[bytes]) -> Correspondences:
         others, layout = self._cells(grids), self._layout
         places, (rows, columns) = layout.places[self._shown], self._shape
         warped = places + layout.terms[self._shown] @ self._warps(others)
-        # Bilinear sampling. Products are taken before blending, which is far less arithmetic.
+        # Bilinear sampling.
         inner = warped.clip(0, np.array([columns - 1.001, rows - 1.001], np.float32))
         corner = inner.astype(np.intp)
         across, down = np.moveaxis(inner - corner.astype(np.float32), -1, 0)
@@ -106,7 +110,8 @@ class ProbeGrid:
 class _Layout(NamedTuple):
     places: Floats
     terms: Floats  # (cells, 6): 1, x, y, x², xy and y², with x and y from −1 to 1
-    anchors: NDArray[np.bool_]  # the cells that the warp is fitted to
+    chequers: NDArray[np.bool_]
+    anchors: NDArray[np.bool_]  # those of them that the warp is fitted to
     neighbours: NDArray[np.intp]
 
 
@@ -120,6 +125,7 @@ def _layout(shape: tuple[int, int]) -> _Layout:
     return _Layout(
         places,
         np.column_stack([x**0, x, y, x * x, x * y, y * y]).astype(np.float32),
-        (row + column) % 3 == 0,
+        (row + column) % 2 == 0,
+        row * column % 2 == 1,
         np.argsort(gaps, axis=1, kind="stable")[:, :count],
     )

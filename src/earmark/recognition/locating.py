@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageStat
+from PIL import Image, ImageOps
 
 from earmark.anatomy import (
     LANDMARKS,
@@ -20,7 +20,7 @@ from earmark.anatomy import (
     window,
 )
 from earmark.recognition import cells
-from earmark.recognition.aligning import cut, upright
+from earmark.recognition.aligning import cut, mean_colour, shrunk, upright
 from earmark.recognition.bundle import LocatorPart
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.runtime import Graph
@@ -29,6 +29,7 @@ from earmark.recognition.scaling import ScaledPhoto
 _LOOKS = (160, 352, 800, 1600)  # the photo's longer side, in each look that is needed
 _SURE_LENGTH = 20  # in a look: any ear that is nearly as large has been proposed too
 _PROPOSAL, _SURE_SCORE = 0.15, 0.6
+_PLAIN_SCORE = 0.83  # most clean ears reach it, and hardly any negative does
 _MOST_PROPOSALS, _MOST_CLOSE_LOOKS = 8, 3
 _CLOSE_SIZE, _CLOSE_LENGTH = (96, 128), 96
 _CLOSE_WINDOW = window(_CLOSE_SIZE, (1, 4 / 3))
@@ -100,9 +101,9 @@ class Locator:
         scale = look / max(source.photo.size)
         photo = source.at(0.9 * scale)
         size = np.rint(np.multiply(photo.size, scale)).clip(1).astype(int)
-        small = photo.image.resize(size.tolist(), Image.Resampling.BILINEAR, reducing_gap=2)
+        small = shrunk(photo.image, tuple(size.tolist()))
         padded = -(-size // 32) * 32
-        mean = tuple(round(level) for level in ImageStat.Stat(small).mean)
+        mean = mean_colour(small)
         page, corner = Image.new("RGB", tuple(padded.tolist()), mean), (padded - size) // 2
         page.paste(small, tuple(corner.tolist()))
         to_photo = np.column_stack([np.eye(2), -corner]) * (photo.size / size)[:, None]
@@ -114,14 +115,19 @@ class Locator:
         for _ in range(_MOST_CLOSE_LOOKS):
             to_photo = compose(upright(guess.frame), _CLOSE_WINDOW)
             photo = source.at(0.8 * _CLOSE_LENGTH / length_of(guess.frame))
-            seen = _close_guess(*self._cells(cut(photo, to_photo, _CLOSE_SIZE)))
+            seen = _close_guess(*self._cells(view := cut(photo, to_photo, _CLOSE_SIZE)))
             guess = seen._replace(
                 frame=compose(to_photo, seen.frame), landmarks=project(to_photo, seen.landmarks)
             )
             ends = project(compose(_CLOSE_WINDOW, seen.frame), np.array([(0, -1), (0, 1)]))
             if np.abs(ends - [(0, -1), (0, 1)]).max() < 0.22 or guess.score < 0.05:
                 break
-        return guess
+        return guess._replace(score=0) if self._is_negative(view, guess.score) else guess
+
+    def _is_negative(self, view: Image.Image, score: float) -> bool:
+        """Negatives of different ears look alike. Inverted again, they look more like an ear."""
+        doubtful = self._part.crop_threshold <= score < _PLAIN_SCORE
+        return doubtful and _close_guess(*self._cells(ImageOps.invert(view))).score > score
 
     def _cells(self, image: Image.Image) -> tuple[Floats, Floats]:
         """What the network says of each cell, and each cell's pixel."""

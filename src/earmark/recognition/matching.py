@@ -112,6 +112,10 @@ class Matcher:
         """How strangers score in `compare`."""
         return (self._grid.calibration if self._grid else self._calibration).in_comparison()
 
+    def unseen_flaws(self, photos: Sequence[Template | None]) -> Floats:
+        """What `compare` has not taken off. A pair's strangers are `sharing` the lesser of two."""
+        return np.array([self._unseen_flaw([own]) if own else 0.0 for own in photos])
+
     def likeness(self, probe: bytes, grids: Sequence[bytes]) -> Floats:
         assert self._grid
         return ProbeGrid(probe, (self._grid.rows, self._grid.columns)).likeness(grids)

@@ -118,27 +118,36 @@ class Model:
             yield ear
 
     def try_ears(
-        self, photos: Iterable[PhotoSource], *, cropped: bool = False
+        self, photos: Iterable[PhotoSource], *, cropped: bool = False, keep: bool = True
     ) -> Iterator[Ear | PhotoError]:
-        """One entry per photo, in order; a bad photo gives its error."""
+        """One entry per photo, in order; a bad photo gives its error.
+
+        Without `keep`, which saves time in a search, the ears' `crop()` is empty.
+        """
         if isinstance(photos, list) and len(photos) == 1:
-            yield self._try_ear(photos[0], cropped, lone=True)
+            yield self._try_ear(photos[0], cropped, keep, lone=True)
             return
         # A photo to a thread, as its maps then stay in one core's cache, which a batch's do not.
         with ThreadPoolExecutor(min(cores(), _MOST_WORKERS)) as pool:
             ahead: deque[Future[Ear | PhotoError]] = deque()
             for photo in photos:
-                ahead.append(pool.submit(self._try_ear, photo, cropped, lone=False))
+                ahead.append(pool.submit(self._try_ear, photo, cropped, keep, lone=False))
                 if len(ahead) > _AHEAD:
                     yield ahead.popleft().result()
             yield from (future.result() for future in ahead)
 
     def ear_at(self, photo: PhotoSource, at: Detection) -> Ear | PhotoError:
         """Describe an ear that was found already, on the caller's thread."""
-        return self._try_ear(photo, False, lone=False, at=at)
+        return self._try_ear(photo, False, True, lone=False, at=at)
 
     def _try_ear(
-        self, photo: PhotoSource, cropped: bool, *, lone: bool, at: Detection | None = None
+        self,
+        photo: PhotoSource,
+        cropped: bool,
+        keep: bool,
+        *,
+        lone: bool,
+        at: Detection | None = None,
     ) -> Ear | PhotoError:
         with self._describer(lone=lone) as describer:
             try:
@@ -150,7 +159,16 @@ class Model:
         # With no grid, a person's two ears share one row of the index, as in release 0.2.
         side = crop.ear.side if grid else None
         brightness = float(crop.pixels[::4, ::4].mean())
-        return Ear(*facts, vector, crop.jpeg, grid, side, crop.flaw, crop.ear.turn, brightness)
+        return Ear(
+            *facts,
+            vector,
+            crop.jpeg() if keep else b"",
+            grid,
+            side,
+            crop.flaw,
+            crop.ear.turn,
+            brightness,
+        )
 
     @contextmanager
     def _describer(self, *, lone: bool) -> Iterator[Describer]:

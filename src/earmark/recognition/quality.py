@@ -15,6 +15,7 @@ MOST_FLAW = 0.6  # for a model with no grid
 _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
 # Set by how much more alike London's strangers become when both are blurred, or both glare.
 _FOCUS, _EXPOSURE_POWER = ((0.28, 0.35, 0.42), (0.65, 0.85, 1)), 0.3
+_SMOOTHNESS = (0.54, 0.7), (1, 0.55)  # finer detail than skin has is a mesh, grain or square pixels
 
 
 def clearness(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
@@ -24,12 +25,16 @@ def clearness(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
 
 def flaw_of(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
     """From 0 for a sharp, bare and well exposed ear, to 1."""
-    return 1 - _certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * _focus(sharp) * _exposure(view)
+    return 1 - _certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * _detail(sharp) * _exposure(view)
 
 
 def without_blur(flaw: float, sharp: float) -> float:
-    """What `flaw_of` would give if the same ear were in focus."""
-    return 1 - (1 - flaw) / _focus(sharp)
+    """What `flaw_of` would give if the same ear were neither blurred nor grainy."""
+    return 1 - (1 - flaw) / _detail(sharp)
+
+
+def _detail(sharp: float) -> float:
+    return _focus(sharp) * float(np.interp(sharp, *_SMOOTHNESS))
 
 
 def _focus(sharp: float) -> float:

@@ -20,6 +20,12 @@ def grid_of(size: Sequence[int], device: torch.device) -> Tensor:
     return F.affine_grid(torch.eye(2, 3, device=device)[None], [1, 1, *size], align_corners=False)
 
 
+def moved(grid: Tensor, maps: Tensor) -> Tensor:
+    """One grid under each of several 2×3 affine maps. A product of so thin matrices is slower."""
+    across, down, shift = maps[:, None, None].unbind(4)
+    return shift + grid[..., :1] * across + grid[..., 1:] * down
+
+
 def sample(images: Tensor, points: Tensor, padding: str = "border") -> Tensor:
     return F.grid_sample(images, points, padding_mode=padding, align_corners=False)
 

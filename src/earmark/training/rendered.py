@@ -19,12 +19,18 @@ _SHARD = 50  # people
 
 
 def rendered(
-    draw: Callable[[int, int], Arrays], seed: int, people: int, cache: Path, progress: Progress
+    draw: Callable[[int, int], Arrays],
+    seed: int,
+    people: int,
+    cache: Path,
+    progress: Progress,
+    device: torch.device | None = None,
 ) -> dict[str, Tensor]:
     """What `draw` gives for each person, stacked."""
     cache.mkdir(parents=True, exist_ok=True)
     shards = [range(start, min(start + _SHARD, people)) for start in range(0, people, _SHARD)]
-    files = [cache / f"{draw.__name__}-{seed}-{own.start}-{own.stop}.safetensors" for own in shards]
+    prefix = f"{draw.__name__}-{seed}"
+    files = [cache / f"{prefix}-{own.start}-{own.stop}.safetensors" for own in shards]
 
     def fill(shard: range, file: Path, *, wait: bool) -> None:
         with suppress(Timeout), FileLock(file.with_suffix(".lock"), blocking=wait):
@@ -41,6 +47,6 @@ def rendered(
         for name, array in safetensors.numpy.load_file(file).items():
             part = torch.from_numpy(array)
             if name not in stacked:
-                stacked[name] = part.new_empty(people, *part.shape[1:])
+                stacked[name] = part.new_empty(people, *part.shape[1:], device=device)
             stacked[name][shard.start : shard.stop] = part
     return stacked

@@ -37,6 +37,7 @@ class Parallax(NamedTuple):
     change: float  # what no flow explains, from 0 to 1: a turn also uncovers and shades
     ripple: float  # the share of that flow's power that waves along one line explain
     torn: float  # the share of the ear that matches nothing in the other view
+    least_change: float  # as `change`, in the quarter of the ear that changes least
 
     def shows_depth(self, turn: float, noise: float) -> bool:
         """`turn` is the degrees between the views, and `noise` the slide of two adjacent ones.
@@ -47,7 +48,8 @@ class Parallax(NamedTuple):
         if self.slide < max(_LEAST_SLIDE, _ABOVE_NOISE * noise) or self.change < _LEAST_CHANGE:
             return False
         # A turn changes the whole ear a little. A finger before a print changes one part wholly.
-        if self.ripple > _MOST_RIPPLE or self.torn > _MOST_TORN + self.change:
+        everywhere = min(self.change, 2 * self.least_change)
+        if self.ripple > _MOST_RIPPLE or self.torn > _MOST_TORN + everywhere:
             return False
         wide = turn >= _WIDE_TURN and self.slide >= _WIDE_SLIDE and self.change >= _WIDE_CHANGE
         return wide or self.shape * self.slide >= _LEAST_SHAPED_SLIDE
@@ -84,12 +86,12 @@ def parallax(first: Grey, second: Grey) -> Parallax:
     trust = trust * np.sqrt(inliers)[:, None, None]
     flat, deep = (_fit(own, flow, trust)[1].sum() for own in (terms, np.c_[terms, depth]))
     shape = np.sqrt(np.maximum(flat - deep, 0) / (flat + 1e-9))
-    slide, change = slide / _HALF_LENGTH, 1 - np.median(agreement)
+    slide, (change, least_change) = slide / _HALF_LENGTH, 1 - np.quantile(agreement, [0.5, 0.75])
     # The slowest part, so it is left out where the slide is too small to matter.
     waves = _waves() if slide >= _LEAST_SLIDE else []
     waved = min((_fit(np.c_[terms, own], flow, trust)[1].sum() for own in waves), default=flat)
     ripple, torn = 1 - waved / (flat + 1e-9), np.mean(agreement < 0.4)
-    return Parallax(*map(float, (slide, shape, change, ripple, torn)))
+    return Parallax(*map(float, (slide, shape, change, ripple, torn, least_change)))
 
 
 def _flow(first: Grey, second: Grey) -> tuple[Floats, Floats, Floats]:

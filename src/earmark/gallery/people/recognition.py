@@ -74,7 +74,7 @@ def ears_of_one(photos: list[PhotoSource], model: Model, *, cropped: bool) -> li
     """From photos of one person. A frame with no ear is passed over, if another has one."""
     if not photos:
         raise InputError("at least one photo is needed")
-    results = list(model.try_ears(photos, cropped=cropped))
+    results = list(model.try_ears(photos, cropped=cropped, keep=False))
     ears = [ear for ear in results if isinstance(ear, Ear)]
     for error in results:
         if isinstance(error, PhotoError) and not (ears and isinstance(error, NoEarError)):

@@ -59,7 +59,7 @@ def calibrated(
         stated = start.calibration, start.grid.calibration
         found["the starting model's people"] = tuple(map(_drifted, stated, before, drawn or stated))
     vector, score = (worst(own, recipe.allowance) for own in zip(*found.values(), strict=True))
-    grid = replace(grid, calibration=score)
+    grid = replace(grid, calibration=replace(score, narrowing=recipe.narrowing))
     config = {_ON_RENDERED: [astuple(own)[:2] for own in drawn]}
     return replace(bundle, calibration=vector, grid=grid, config=config), "; ".join(found) + "."
 

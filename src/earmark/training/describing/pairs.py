@@ -10,7 +10,7 @@ from earmark.networks.describer import SIZE
 from earmark.recognition.aligning import REACH
 from earmark.rendering.examples import VIEW_REACH, VIEW_SIDES
 from earmark.training import flaws
-from earmark.training.augmentation import chosen, grid_of, sample, spread
+from earmark.training.augmentation import chosen, grid_of, moved, sample, spread
 from earmark.training.describing.made_up import MadeUpPeople
 
 
@@ -37,6 +37,7 @@ class Oddities(NamedTuple):
 
 
 _NONE = Oddities()
+_OTHER_SIDE = 0.02  # the odds of a view of the other ear, as the second of a pair
 
 
 class RenderedViews(NamedTuple):
@@ -49,16 +50,11 @@ class RenderedViews(NamedTuple):
     visible: Tensor  # (views, points)
 
 
-def rendered_pairs(
-    ears: RenderedEars, people: Tensor, device: torch.device, odd: Oddities
-) -> RenderedViews:
-    sides = torch.tensor(VIEW_SIDES)
-    first = torch.randint(len(sides), (len(people),))
-    others = (sides == sides[first, None]) & (torch.arange(len(sides)) != first[:, None])
-    views = torch.stack([first, others.float().multinomial(1)[:, 0]], 1).flatten()
+def rendered_pairs(ears: RenderedEars, people: Tensor, odd: Oddities) -> RenderedViews:
+    sides = torch.tensor(VIEW_SIDES, device=people.device)
+    views = _two_of(torch.ones(len(people), len(sides), device=people.device), sides)
     people = people.repeat_interleave(2)
-    picked = RenderedEars(*(part[people, views].to(device) for part in ears))
-    return rendered_views(picked, people, odd)
+    return rendered_views(RenderedEars(*(part[people, views] for part in ears)), people, odd)
 
 
 def rendered_views(ears: RenderedEars, labels: Tensor, odd: Oddities = _NONE) -> RenderedViews:
@@ -74,30 +70,27 @@ def rendered_views(ears: RenderedEars, labels: Tensor, odd: Oddities = _NONE) ->
     size = images.new_tensor([images.shape[3], images.shape[2]])
     to_pixels = ears.frame @ F.pad(_misalignment(images), (0, 0, 0, 1))
     to_pixels[..., 2] += ears.frame[..., 2]
-    grid = (_moved(_view_grid(images), to_pixels) / size) * 2 - 1
+    grid = moved(_view_grid(images), to_pixels * (2 / size[:, None])) - 1
     views, bare = _spoilt(sample(images, grid), 0.4, odd.marred)
     shown = sample(masks, grid[:, 2::4, 2::4]) * bare[..., 2::4, 2::4]
     points = (ears.points[..., :2] - to_pixels[:, None, :, 2]) @ to_pixels[..., :2].inverse().mT
     visible = ears.points[..., 2] * sample(bare, points[:, None], "zeros")[:, 0, 0]
-    return RenderedViews(views, labels.to(views.device), F.avg_pool2d(shown, 2), points, visible)
+    return RenderedViews(views, labels, F.avg_pool2d(shown, 2), points, visible)
 
 
 def real_pairs(
-    ears: RealEars, count: int, made_up: MadeUpPeople, device: torch.device, odd: Oddities
+    ears: RealEars, count: int, made_up: MadeUpPeople, odd: Oddities
 ) -> tuple[Tensor, Tensor]:
-    """Views and their labels. Each pair is of another person, and of one side where it can be."""
-    people = torch.randperm(made_up.people)[:count]
-    own = (ears.labels == people[:, None]).float()
-    first = own.multinomial(1)
-    others = own * (0.02 + (ears.right == ears.right[first])).scatter(1, first, 1e-6)
-    rows = torch.cat([first, others.multinomial(1)], 1).flatten()
-    labels = made_up.draw(people.to(device)).repeat_interleave(2)
-    return real_views(ears.pixels[rows].to(device), made_up.warps(labels), odd), labels
+    """Views and their labels. Each pair is of another person."""
+    people = torch.randperm(made_up.people, device=ears.labels.device)[:count]
+    rows = _two_of((ears.labels == people[:, None]).float(), ears.right)
+    labels = made_up.draw(people).repeat_interleave(2)
+    return real_views(ears.pixels[rows], made_up.warps(labels), odd), labels
 
 
 def real_views(pixels: Tensor, warps: Tensor | None = None, odd: Oddities = _NONE) -> Tensor:
     images = pixels[:, None].float() / 255
-    places = _moved(_view_grid(images), _misalignment(images))
+    places = moved(_view_grid(images), _misalignment(images))
     if warps is not None:
         places = places + sample(warps, places / places.new_tensor(REACH)).permute(0, 2, 3, 1)
     return _spoilt(sample(images, places / places.new_tensor(VIEW_REACH)), 0.15, odd.marred / 2)[0]
@@ -107,8 +100,11 @@ def _view_grid(images: Tensor) -> Tensor:
     return grid_of(SIZE[::-1], images.device)
 
 
-def _moved(grid: Tensor, maps: Tensor) -> Tensor:
-    return grid @ maps[:, None, :, :2].mT + maps[:, None, None, :, 2]
+def _two_of(own: Tensor, sides: Tensor) -> Tensor:
+    """Two views for each row of `own`, which has 1 for each of a person's views."""
+    first = own.multinomial(1)
+    odds = torch.where(sides == sides[first], 1, _OTHER_SIDE)
+    return torch.cat([first, (own * odds.scatter(1, first, 1e-6)).multinomial(1)], 1).flatten()
 
 
 def _misalignment(images: Tensor) -> Tensor:

@@ -11,12 +11,12 @@ from earmark.recognition.calibration import Calibration
 from earmark.recognition.locating import Locator
 from earmark.rendering.examples import aligned_views
 from earmark.training.describing.calibrating import calibrated
-from earmark.training.describing.pairs import RenderedEars
+from earmark.training.describing.pairs import RealEars, RenderedEars
 from earmark.training.describing.real import real_ears
 from earmark.training.describing.task import Describing
 from earmark.training.describing.whitening import whiten
 from earmark.training.export.card import RENDERED, base_weights
-from earmark.training.export.graphs import export, stored_weights
+from earmark.training.export.graphs import export_quantised, stored_weights
 from earmark.training.loop import distributed
 from earmark.training.loop.fitting import fit
 from earmark.training.loop.run_folder import RunFolder
@@ -24,8 +24,6 @@ from earmark.training.loop.trainer import Trainer
 from earmark.training.plan import Plan, Trained
 from earmark.training.recipes.describing import DescriberRecipe
 from earmark.training.rendered import TRAINING, rendered
-
-_TOLERANCE = 0.02  # on each number of a grid, which is stored in steps of 0.008
 
 
 def train_describer(
@@ -38,9 +36,10 @@ def train_describer(
     network, real, locator = _network(plan, recipe, folder), None, Locator(plan.locator)
     if plan.dataset:
         find = locator.in_crop if plan.dataset.cropped else locator
-        real = real_ears(plan.split.training, find, folder.path, progress)
+        aligned = real_ears(plan.split.training, find, folder.path, progress)
+        real = RealEars(*(part.to(device) for part in aligned))
     people = recipe.rendered_people
-    drawn = RenderedEars(**rendered(aligned_views, TRAINING, people, plan.cache, progress))
+    drawn = RenderedEars(**rendered(aligned_views, TRAINING, people, plan.cache, progress, device))
     task = Describing(network, drawn, real, recipe)
     if plan.start and not folder.checkpoint.exists():
         task.to(device).start_centres(device)
@@ -50,8 +49,7 @@ def train_describer(
 
     graph = whiten(task, device, progress).cpu()
     progress.note("Exporting.")
-    views = drawn.pixels[:2, :3, : recipe.height, : recipe.width, 0].flatten(0, 1)
-    content, weights = export(graph, views, _TOLERANCE)
+    content, weights = export_quantised(graph, task.typical_views())
     shape, unknown = (recipe.height, recipe.width, DIMENSIONS), Calibration(0, 1)
     bundle = Bundle(content, *shape, unknown, "", {}, [], [], weights, locator=plan.locator)
     bundle, basis = calibrated(bundle, plan, recipe, progress)

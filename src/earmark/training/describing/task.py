@@ -26,6 +26,8 @@ _APART = 0.13  # points of a view that are further apart than this must not look
 
 
 class Describing(Task):
+    """The ears must be on the device that trains."""
+
     def __init__(
         self,
         describer: DescriberNetwork,
@@ -45,10 +47,10 @@ class Describing(Task):
     def forward(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
         real = round(len(rows) * self.recipe.real_share) if self.real else 0
         chosen = self.rendered_people(max(len(rows) - real, 1))
-        drawn = rendered_pairs(self.rendered, chosen, device, self.odd)
+        drawn = rendered_pairs(self.rendered, chosen, self.odd)
         images, labels, count = drawn.images, drawn.labels, len(drawn.labels)
         if self.real and real:
-            photos, people = real_pairs(self.real, real, self.made_up, device, self.odd)
+            photos, people = real_pairs(self.real, real, self.made_up, self.odd)
             images = torch.cat([images, photos])
             labels = torch.cat([labels, people + len(self.rendered.pixels)])
         with mixed_precision(device):
@@ -63,14 +65,21 @@ class Describing(Task):
     @torch.no_grad()
     def rendered_people(self, count: int) -> Tensor:
         """In groups who look alike, as real ears differ less than two rendered at random."""
-        order, group = torch.randperm(len(self.rendered.pixels)), self.recipe.look_alikes
-        if group == 1 or len(order) < 2 * count:
+        people, group = len(self.rendered.pixels), self.recipe.look_alikes
+        order, pools = torch.randperm(people, device=self.head.centres.device), -(-count // group)
+        if group == 1 or people < 2 * pools * group:
             return order[:count]
-        chosen = []
-        for pool in order.chunk(-(-count // group)):
-            centres = F.normalize(self.head.centres[pool]).cpu()
-            chosen.append(pool[(centres @ centres[0]).argsort(descending=True)[:group]])
-        return torch.cat(chosen)[:count]
+        order = order[: people // pools * pools].view(pools, -1)
+        centres = F.normalize(self.head.centres[order], dim=2)
+        nearest = (centres * centres[:, :1]).sum(2).topk(group).indices
+        return order.gather(1, nearest).flatten()[:count]
+
+    def typical_views(self) -> Tensor:
+        """Some of each kind, as a graph takes them."""
+        views = [rendered_pairs(self.rendered, self.rendered_people(24), self.odd).images]
+        if self.real:
+            views.append(real_pairs(self.real, 24, self.made_up, self.odd)[0])
+        return (torch.cat(views)[:, 0] * 255).round().byte().cpu()
 
     @torch.no_grad()
     def start_centres(self, device: torch.device) -> None:
@@ -82,14 +91,13 @@ class Describing(Task):
             with mixed_precision(device):
                 centres.index_add_(0, labels, F.normalize(self.describer(images).vector))
 
-        for people in torch.split(torch.arange(count, device=device), 32):
-            ears = RenderedEars(*(part[people.cpu(), 0].to(device) for part in self.rendered))
+        for people in torch.split(torch.arange(count, device=device), self.recipe.batch_size):
+            ears = RenderedEars(*(part[people, 0] for part in self.rendered))
             add(people, rendered_views(ears, people).images)
         if self.real:
             some = torch.randperm(len(self.real.labels))[: 8 * self.made_up.people]
-            for rows in torch.split(some, 32):
-                views = real_views(self.real.pixels[rows].to(device))
-                add(count + self.real.labels[rows].to(device), views)
+            for rows in torch.split(some, self.recipe.batch_size):
+                add(count + self.real.labels[rows], real_views(self.real.pixels[rows]))
             own = centres[count : count + self.made_up.people]
             centres[count:] = own.repeat(self.made_up.each + 1, 1)
         centres.copy_(F.normalize(F.normalize(centres) + 0.02 * torch.randn_like(centres)))

@@ -44,12 +44,12 @@ def whiten(task: Describing, device: torch.device, progress: Progress) -> Descri
 
     pairs = min(_MOST_PAIRS, 4 * len(task.rendered.pixels))
     for _ in progress.track(range(0, pairs, _PAIRS_AT_ONCE), "Whitening"):
-        drawn = rendered_pairs(task.rendered, task.rendered_people(_PAIRS_AT_ONCE), device, _ODD)
+        drawn = rendered_pairs(task.rendered, task.rendered_people(_PAIRS_AT_ONCE), _ODD)
         seen = drawn.visible[::2] * drawn.visible[1::2] > 0.5
         describe(drawn.images)
         points.append((maps[-1], drawn.points, seen))
         if task.real:
-            describe(real_pairs(task.real, _PAIRS_AT_ONCE, task.made_up, device, _ODD)[0])
+            describe(real_pairs(task.real, _PAIRS_AT_ONCE, task.made_up, _ODD)[0])
 
     graph.cell_centres = torch.stack([own.float().mean(0) for own in maps]).mean(0)
     twins, scales = [], torch.ones_like(graph.cell_centres[:, 0, 0])

@@ -85,7 +85,8 @@ def _matches(first: bytes, second: bytes, part: GridPart) -> tuple[Floats, Float
     shape = part.rows, part.columns
     heat = np.zeros((2, *shape))
     for photo, (own, other) in reversed([*enumerate([(first, second), (second, first)])]):
-        places, [warped], [cosines], [weights] = ProbeGrid(own, shape).correspondences([other])
+        probe = ProbeGrid(own, shape, whole=True)
+        places, [warped], [cosines], [weights] = probe.correspondences([other])
         column, row = places.astype(int).T
         heat[photo, row, column] = cosines.clip(0) * weights / weights.max(initial=1e-6)
     agreeing = np.flatnonzero((cosines > _AGREEING) & (weights > weights.mean()))

@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,14 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from earmark.anatomy import Floats
 from earmark.errors import InputError, ModelError
 from earmark.recognition.runtime import WEIGHTS_FILE, Graph
+from earmark.training.export.quantising import folded, quantised
 
+_STEP = ":step"  # ends the name of what an integer kernel is multiplied by
+_NOISE = 0.14  # of an output's length, in 8 bits: a cosine of 0.99
+_ROUNDING = 0.03  # on each of its numbers, in 16
 _LARGE = 10_000  # numbers, from which a tensor is worth storing in 16 bits
 
 
@@ -31,26 +37,61 @@ def export(
     The `free` axes of the input may have any size.
     """
     traced = _traced(network.eval(), examples, free)
-    exact = {name: value.contiguous().clone() for name, value in network.state_dict().items()}
-    halved = {name: value.half() if _halvable(value) else value for name, value in exact.items()}
-    with torch.no_grad():
-        outputs = network(examples)
-    expected = [outputs] if isinstance(outputs, Tensor) else outputs
-    for state in (halved, exact):
+    for state in (_halved(exact := _state(network)), exact):
         exported = _linked(traced, state)
-        found = Graph(*exported).outputs(examples.numpy())
-        gaps = (np.abs(own - wanted.numpy()) for own, wanted in zip(found, expected, strict=True))
+        gaps = (np.abs(own - wanted) for own, wanted in _outputs(exported, network, examples))
         if (gap := max(own.max() for own in gaps)) < tolerance:
             return exported
     raise ModelError(f"the exported network differs from PyTorch's by {gap:.2g}")
+
+
+def export_quantised(
+    network: nn.Module, examples: Tensor, free: tuple[int, ...] = (0,)
+) -> Exported:
+    """In 8 bits, unless an output then strays too far from PyTorch's."""
+    graph, kernels = quantised(_traced(folded(network), examples, free), examples)
+    state = _state(network)
+    for name, kernel in kernels.items():
+        # A norm only scales each channel, so one number a channel leads back to the trained kernel.
+        products = (state[name] * kernel).sum((1, 2, 3), keepdim=True)
+        state[name + _STEP] = products / kernel.float().square().sum((1, 2, 3), True).clamp(min=1)
+    # The graph's other kernels are folded, and are small enough to hold twice.
+    kept = [name for name, value in state.items() if value.ndim == 4 and name not in kernels]
+    exported = _linked(graph, _halved(state | kernels), kept)
+    pairs = _outputs(exported, network.eval(), examples[:: -(-len(examples) // 8)])
+    if all(np.linalg.norm(own - due) < _NOISE * np.linalg.norm(due) for own, due in pairs):
+        return exported
+    return export(network, examples[:4], _ROUNDING, free)
 
 
 def stored_weights(weights: bytes, prefix: str = "") -> dict[str, Tensor]:
     """A bundle's tensors whose names start with `prefix`, without it."""
     if not weights:
         raise InputError("a model that is imported, or from release 0.2, holds no training weights")
-    stored = safetensors.torch.load(weights).items()
-    return {name.removeprefix(prefix): value for name, value in stored if name.startswith(prefix)}
+    stored = safetensors.torch.load(weights)
+    return {
+        name.removeprefix(prefix): value * stored.get(name + _STEP, 1)
+        for name, value in stored.items()
+        if name.startswith(prefix) and not name.endswith(_STEP)
+    }
+
+
+def _outputs(
+    exported: Exported, network: nn.Module, examples: Tensor
+) -> Iterator[tuple[Floats, Floats]]:
+    """Each of the graph's, beside the network's."""
+    with torch.no_grad():
+        outputs = network(examples)
+    expected = [own.numpy() for own in ([outputs] if isinstance(outputs, Tensor) else outputs)]
+    return zip(Graph(*exported).outputs(examples.numpy()), expected, strict=True)
+
+
+def _state(network: nn.Module) -> dict[str, Tensor]:
+    return {name: value.contiguous().clone() for name, value in network.state_dict().items()}
+
+
+def _halved(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: value.half() if _halvable(value) else value for name, value in state.items()}
 
 
 def _halvable(value: Tensor) -> bool:
@@ -85,13 +126,14 @@ def _traced(network: nn.Module, examples: Tensor, free: tuple[int, ...]) -> byte
     return content
 
 
-def _linked(traced: bytes, state: dict[str, Tensor]) -> Exported:
-    """Point the graph's large tensors at their bytes in the safetensors. It computes in 32 bits."""
+def _linked(traced: bytes, state: dict[str, Tensor], kept: Collection[str] = ()) -> Exported:
+    """Point the graph's large tensors at their bytes in the safetensors, except those `kept`."""
     weights, model = safetensors.torch.save(state), onnx.load_from_string(traced)
     start = 8 + int.from_bytes(weights[:8], "little")
     header, graph = json.loads(weights[8:start]), model.graph
     for tensor in graph.initializer:
-        if (name := tensor.name) not in state or state[name].numel() <= _LARGE:
+        name = tensor.name.removesuffix("_quantized")
+        if name not in state or name in kept or state[name].numel() <= _LARGE:
             continue
         first, last = header[name]["data_offsets"]
         onnx.external_data_helper.set_external_data(

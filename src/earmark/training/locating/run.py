@@ -20,10 +20,10 @@ from earmark.recognition.model import Model
 from earmark.rendering import examples
 from earmark.training.data import Split, split_for_training
 from earmark.training.export.card import locator_card
-from earmark.training.export.graphs import export, stored_weights
+from earmark.training.export.graphs import export_quantised, stored_weights
 from earmark.training.locating.boxes import read_boxes, share_found, split_boxes
 from earmark.training.locating.real import real_scenes
-from earmark.training.locating.scenes import Scenes
+from earmark.training.locating.scenes import Scenes, views_of
 from earmark.training.locating.task import Locating
 from earmark.training.loop import distributed
 from earmark.training.loop.fitting import fit
@@ -73,13 +73,17 @@ def train_locator(
             network.load_state_dict(stored_weights(start.weights, "network."))
             marked = {photo: boxes[photo] for photo in split.training}
             real = real_scenes(marked, chosen, Locator(start), recipe.seed, progress)
+            real = real and real.to(processor)
         drawn = _rendered_scenes(recipe.rendered_people, cache or out / "rendered", progress)
-        trainer = Trainer(Locating(network, drawn, real, recipe), recipe, processor)
-        fit(trainer, network, None, "", folder, progress)
+        task = Locating(network, drawn.to(processor), real, recipe)
+        fit(Trainer(task, recipe, processor), network, None, "", folder, progress)
         if distributed.rank():
             return folder.bundle
 
-        part = locator_part(network, drawn.pixels[:2, :160, :128], recipe, config)
+        images = views_of(task.drawn(min(recipe.batch_size, 128))).images
+        part = locator_part(
+            network, (images * 255).byte().permute(0, 2, 3, 1).cpu(), recipe, config
+        )
         sources = [f"{recipe.rendered_people:,} rendered people"]
         sources += [f"{len(split.training):,} boxed photos of {_named(photos)}"] if photos else []
         sources += [f"crops of {dataset.name} ({dataset.credit.rstrip('.')})"] if dataset else []
@@ -103,7 +107,7 @@ def train_locator(
 def locator_part(
     network: LocatorNetwork, pixels: torch.Tensor, recipe: LocatorRecipe, config: dict[str, object]
 ) -> LocatorPart:
-    exported = export(LocatorGraph(network.cpu()), pixels.contiguous(), 0.05, free=(0, 1, 2))
+    exported = export_quantised(LocatorGraph(network.cpu()), pixels.contiguous(), free=(0, 1, 2))
     return LocatorPart(*exported, recipe.threshold, recipe.crop_threshold, "", config)
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from earmark.recognition.cells import STRIDE
 from earmark.training import flaws
-from earmark.training.augmentation import grid_of, recolour, sample, spread
+from earmark.training.augmentation import grid_of, moved, recolour, sample, spread
 
 SIDE = 128
 
@@ -26,6 +26,9 @@ class Scenes(NamedTuple):
     def where(self, rows: Tensor) -> "Scenes":
         return Scenes(*(part[rows] for part in self))
 
+    def to(self, device: torch.device) -> "Scenes":
+        return Scenes(*(part.to(device) for part in self))
+
     def joined(self, other: "Scenes") -> "Scenes":
         return Scenes(*map(torch.cat, zip(self, other, strict=True)))
 
@@ -41,7 +44,7 @@ def views_of(scenes: Scenes) -> Views:
     images = scenes.pixels.permute(0, 3, 1, 2).float() / 255
     linear, centres = _placements(scenes, images)
     steps = grid_of((SIDE, SIDE), images.device) * SIDE / 2
-    sources = steps @ linear.mT[:, None] + centres[:, None, None]
+    sources = moved(steps, torch.cat([linear, centres[..., None]], 2))
     points = sources / images.shape[2] * 2 - 1
     inside = ((points.abs() < 1).all(3) & _inside_crop(scenes, sources))[:, None].float()
     views, bare = flaws.cover(flaws.uneven_light(recolour(sample(images, points))), 0.15)

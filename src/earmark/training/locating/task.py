@@ -15,6 +15,8 @@ _bce = F.binary_cross_entropy_with_logits
 
 
 class Locating(Task):
+    """The scenes must be on the device that trains."""
+
     def __init__(
         self, locator: LocatorNetwork, rendered: Scenes, real: Scenes | None, recipe: LocatorRecipe
     ) -> None:
@@ -23,20 +25,21 @@ class Locating(Task):
         self.examples, self.real_share = recipe.examples, recipe.real_share if real else 0
 
     def forward(self, rows: Tensor, progress: float, device: torch.device) -> Tensor:
-        real = round(len(rows) * self.real_share)
-        scenes = _drawn(self.rendered, len(rows) - real)
-        if self.real:
-            scenes = scenes.joined(_drawn(self.real, real))
-        scenes = Scenes(*(part.to(device) for part in scenes))
+        scenes = self.drawn(len(rows))
         views = views_of(scenes)
         with mixed_precision(device):
             output = self.locator(views.images)
         output = output.float().permute(0, 2, 3, 1)
         return _ear_loss(output, views, scenes) + _cell_loss(output, views, scenes.exact)
 
+    def drawn(self, count: int) -> Scenes:
+        real = round(count * self.real_share)
+        scenes = _drawn(self.rendered, count - real)
+        return scenes.joined(_drawn(self.real, real)) if self.real else scenes
+
 
 def _drawn(scenes: Scenes, count: int) -> Scenes:
-    return scenes.where(torch.randint(len(scenes.pixels), (count,)))
+    return scenes.where(torch.randint(len(scenes.pixels), (count,), device=scenes.pixels.device))
 
 
 def _ear_loss(output: Tensor, views: Views, scenes: Scenes) -> Tensor:

@@ -36,6 +36,7 @@ def join(device_name: str | None) -> Iterator[torch.device]:
         torch.empty(1, device=device)
     except (RuntimeError, AssertionError) as error:  # a CPU-only build asserts
         raise InputError(f"the device {device_name} is not available here") from error
+    torch.backends.cudnn.benchmark = True  # a run's batches all have one shape
     if not launched:
         yield device
         return

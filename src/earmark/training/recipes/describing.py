@@ -29,6 +29,7 @@ class DescriberRecipe(Splitting):
     margin: float = within(0.2, 0, 1)
     vector_share: float = at_export(0.5, 0, 1)  # of a score; the grids' likeness is the rest
     allowance: float = at_export(1.0, 0, 10)  # see `Calibration`
+    narrowing: float = at_export(0.15, 0, 1)
 
     width: ClassVar[int] = SIZE[0]
     height: ClassVar[int] = SIZE[1]
