@@ -23,12 +23,15 @@ class Trunk(nn.Module):
         )
         # Edges and textures are left as photos taught them, since rendered ones differ.
         self.stem.requires_grad_(not pretrained)
-        # They are rounded as the export will round them, so that later layers learn to suit.
+        self.round_stem()
+        self.fine = nn.Sequential(*whole.layer2[:blocks])
+        self.coarse = nn.Sequential(*whole.layer3[:blocks])
+
+    def round_stem(self) -> None:
+        """As the export will round it, so that later layers learn to suit."""
         for kernel in (own.data for own in self.stem.parameters() if own.ndim == 4):
             step = kernel.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-12) / _KERNEL_STEPS
             kernel.copy_((kernel / step).round() * step)
-        self.fine = nn.Sequential(*whole.layer2[:blocks])
-        self.coarse = nn.Sequential(*whole.layer3[:blocks])
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         centred = images - images.mean((1, 2, 3), keepdim=True)

@@ -19,8 +19,9 @@ from earmark.rendering.surfaces import Appearance
 Arrays = dict[str, NDArray[Any]]
 
 VIEW_SIZE, VIEW_REACH = (152, 216), (0.9, 1.3)  # with room to crop and turn
-VIEW_SIDES = (0, 0, 0, 0, 1, 1)  # four views of one ear, and two of the other
+VIEW_SIDES = (0, 0, 0, 0, 0, 1, 1, 1)  # five views of one ear, and three of the other
 SCENE_SIDE = 176
+_VARIETIES = (1, 0.75, 0.5)  # real ears often differ in small things alone
 _LUMA = np.array([0.4, 0.5, 0.1], np.float32)
 
 
@@ -29,7 +30,8 @@ def aligned_views(seed: int, person: int) -> Arrays:
 
     `pixels` is grey, with a channel for each of two lights, which training mixes.
     """
-    head, rng = Head(seed, person), np.random.default_rng([seed, person, 1])
+    head = Head(seed, person, _VARIETIES[person % len(_VARIETIES)])
+    rng = np.random.default_rng([seed, person, 1])
     views: list[Arrays] = []
     for other in VIEW_SIDES:
         side, frame = SIDES[(person + other) % 2], None
@@ -45,7 +47,7 @@ def aligned_views(seed: int, person: int) -> Arrays:
         lit = np.stack([scene.radiance(Light.draw(rng), behind, rng) @ luma for _ in range(2)], -1)
         views.append(
             {
-                "pixels": Sensor(exposure=0.8, gamma=2, blur=0.5, noise=0).develop(lit, rng),
+                "pixels": Sensor(exposure=0.65, gamma=1.8, blur=0.5, noise=0).develop(lit, rng),
                 "frame": frame.astype(np.float32),
                 "mask": _reduced(scene.mask(side), 4),
                 "points": scene.points(side).astype(np.float32),

@@ -19,7 +19,9 @@ _SKY_RAYS = 20
 
 
 class Head:
-    def __init__(self, seed: int, person: int) -> None:
+    """With less `variety`, the folds of the ears stay nearer the average person's."""
+
+    def __init__(self, seed: int, person: int, variety: float = 1) -> None:
         rng = np.random.default_rng([seed, person])
         self.mesh = mesh = load_mesh()
         weights = rng.standard_normal(len(mesh.modes), np.float32)
@@ -33,7 +35,7 @@ class Head:
         vertices[right] += 0.6 * near * (twin - vertices[right])
 
         (usual_warp, warp), (usual_swelling, swelling) = ears.warp(rng), ears.swelling(rng)
-        normals, shared = mesh.normals(vertices), (1 - _ASYMMETRY**2) ** 0.5
+        normals, shared = mesh.normals(vertices), variety * (1 - _ASYMMETRY**2) ** 0.5
         for around, flip in zip(mesh.around, (np.ones(3), mirror), strict=True):
             moved = usual_warp + shared * warp + _ASYMMETRY * ears.warp(rng)[1]
             raised = usual_swelling + shared * swelling + _ASYMMETRY * ears.swelling(rng)[1]

@@ -27,9 +27,9 @@ class Pose:
     def draw(cls, rng: Generator, side: Side, turned: float = 0.35) -> Self:
         """The share `turned` are taken as portraits are, with the face toward the camera."""
         if rng.random() < turned:
-            return cls(side, rng.uniform(25, 72), rng.normal(0, 9), rng.uniform(50, 200))
+            return cls(side, rng.uniform(20, 72), rng.normal(0, 12), rng.uniform(50, 200))
         distance = 5 * 40 ** rng.beta(2, 2)
-        return cls(side, rng.normal(8, 16), rng.normal(0, 11), distance)
+        return cls(side, min(max(rng.normal(3, 22), -50), 65), rng.normal(0, 15), distance)
 
     def camera(self, head: Head) -> Camera:
         target = head.landmarks(self.side).mean(0)

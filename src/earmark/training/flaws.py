@@ -87,11 +87,34 @@ def degrade(images: Tensor, blurred: float, lowest: float) -> Tensor:
     images = images.clone()
     groups = (torch.rand(len(images), device=images.device) / blurred * 3).long()
     for group in range(3):
-        if len(some := images[groups == group]):
+        if len(rows := (groups == group).nonzero()[:, 0]):
             scale = lowest ** (0.3 + 0.7 * (group + torch.rand(()).item()) / 3)
-            small = F.interpolate(some, scale_factor=scale, mode="bilinear", antialias=True)
+            small = F.interpolate(images[rows], scale_factor=scale, mode="bilinear", antialias=True)
             small = small + torch.randn_like(small[:, :1]) * spread(small, 0.17, 1, 1, 1) ** 2
+            small = torch.where(chosen(small, 0.4), _compressed(small), small)
             mode = "bicubic" if torch.rand(()) < 0.5 else "bilinear"
-            images[groups == group] = F.interpolate(small, images.shape[2:], mode=mode)
+            images[rows] = F.interpolate(small, images.shape[2:], mode=mode)
     noise = 0.06 * spread(images, 1, 1, 1, 1) ** 6 * torch.randn_like(images[:, :1])
-    return (images + noise).clamp(0, 1).contiguous(memory_format=torch.channels_last)
+    return _sharpened(images + noise).clamp(0, 1).contiguous(memory_format=torch.channels_last)
+
+
+def _compressed(images: Tensor) -> Tensor:
+    """As JPEG does: each block of 8×8 pixels has its cosine transform rounded."""
+    height, width = images.shape[2:]
+    blocks = F.pixel_unshuffle(F.pad(images, (0, -width % 8, 0, -height % 8), "replicate"), 8)
+    order = torch.arange(8, device=images.device)
+    waves = F.normalize((order[:, None] * (order + 0.5) * torch.pi / 8).cos())
+    basis, frequencies = torch.kron(waves, waves), (order[:, None] + order).flatten()
+    steps = (0.018 + spread(images, 0.014, 1, 1, 1)) * (1 + frequencies / 1.5)
+    spectra = (
+        blocks.reshape(*images.shape[:2], 64, -1).mT @ basis.T
+    )  # (images, channels, blocks, 64)
+    rounded = ((spectra / steps).round() * steps @ basis).mT.reshape(blocks.shape)
+    return F.pixel_shuffle(rounded, 8)[..., :height, :width]
+
+
+def _sharpened(images: Tensor) -> Tensor:
+    """Phones raise the contrast of edges, or of larger details."""
+    width = int(torch.randint(2, 9, ()))
+    soft = F.interpolate(F.avg_pool2d(images, width), images.shape[2:], mode="bilinear")
+    return images + (images - soft) * chosen(images, 0.2) * (0.7 + spread(images, 0.7, 1, 1, 1))

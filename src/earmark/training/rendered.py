@@ -16,6 +16,7 @@ from earmark.rendering.examples import Arrays
 
 TRAINING, VALIDATION = 1001, 1002  # seeds, apart from those that `render` is likely to be given
 _SHARD = 50  # people
+_EDITION = 2  # of what is drawn, so that an earlier release's shards are not taken for it
 
 
 def rendered(
@@ -29,7 +30,7 @@ def rendered(
     """What `draw` gives for each person, stacked."""
     cache.mkdir(parents=True, exist_ok=True)
     shards = [range(start, min(start + _SHARD, people)) for start in range(0, people, _SHARD)]
-    prefix = f"{draw.__name__}-{seed}"
+    prefix = f"{draw.__name__}-{_EDITION}-{seed}"
     files = [cache / f"{prefix}-{own.start}-{own.stop}.safetensors" for own in shards]
 
     def fill(shard: range, file: Path, *, wait: bool) -> None:

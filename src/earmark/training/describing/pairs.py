@@ -32,12 +32,12 @@ class RealEars(NamedTuple):
 class Oddities(NamedTuple):
     """Shares of the views."""
 
+    other_side: float = 0.02  # second views that show the person's other ear
     cut_out: float = 0  # rendered ears on a flat ground
     marred: float = 0  # see `flaws.mar`
 
 
 _NONE = Oddities()
-_OTHER_SIDE = 0.02  # the odds of a view of the other ear, as the second of a pair
 
 
 class RenderedViews(NamedTuple):
@@ -52,7 +52,7 @@ class RenderedViews(NamedTuple):
 
 def rendered_pairs(ears: RenderedEars, people: Tensor, odd: Oddities) -> RenderedViews:
     sides = torch.tensor(VIEW_SIDES, device=people.device)
-    views = _two_of(torch.ones(len(people), len(sides), device=people.device), sides)
+    views = _two_of(torch.ones(len(people), len(sides), device=people.device), sides, odd)
     people = people.repeat_interleave(2)
     return rendered_views(RenderedEars(*(part[people, views] for part in ears)), people, odd)
 
@@ -83,7 +83,7 @@ def real_pairs(
 ) -> tuple[Tensor, Tensor]:
     """Views and their labels. Each pair is of another person."""
     people = torch.randperm(made_up.people, device=ears.labels.device)[:count]
-    rows = _two_of((ears.labels == people[:, None]).float(), ears.right)
+    rows = _two_of((ears.labels == people[:, None]).float(), ears.right, odd)
     labels = made_up.draw(people).repeat_interleave(2)
     return real_views(ears.pixels[rows], made_up.warps(labels), odd), labels
 
@@ -100,10 +100,10 @@ def _view_grid(images: Tensor) -> Tensor:
     return grid_of(SIZE[::-1], images.device)
 
 
-def _two_of(own: Tensor, sides: Tensor) -> Tensor:
+def _two_of(own: Tensor, sides: Tensor, odd: Oddities) -> Tensor:
     """Two views for each row of `own`, which has 1 for each of a person's views."""
     first = own.multinomial(1)
-    odds = torch.where(sides == sides[first], 1, _OTHER_SIDE)
+    odds = torch.where(sides == sides[first], 1 - odd.other_side, odd.other_side + 1e-3)
     return torch.cat([first, (own * odds.scatter(1, first, 1e-6)).multinomial(1)], 1).flatten()
 
 

@@ -71,4 +71,5 @@ def _network(plan: Plan, recipe: DescriberRecipe, folder: RunFolder) -> Describe
         raise InputError("the starting model is no describer; use a recipe of its own kind")
     network = DescriberNetwork(download=False)
     network.load_state_dict(weights)
+    network.trunk.round_stem()
     return network

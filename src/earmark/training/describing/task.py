@@ -22,6 +22,7 @@ from earmark.training.loop.trainer import Task, mixed_precision
 from earmark.training.recipes.describing import DescriberRecipe
 
 _GRID_SCALE, _GRID_MARGIN = 24, 0.12
+_AT_ONCE = 32
 _APART = 0.13  # points of a view that are further apart than this must not look alike
 
 
@@ -39,7 +40,7 @@ class Describing(Task):
         self.describer, self.rendered, self.real, self.recipe = describer, rendered, real, recipe
         self.examples = recipe.examples or len(real.labels if real else rendered.pixels)
         people = int(real.labels.max()) + 1 if real else 0
-        self.odd = Oddities(recipe.cut_outs, recipe.marred)
+        self.odd = Oddities(recipe.other_side, recipe.cut_outs, recipe.marred)
         self.made_up = MadeUpPeople(people, recipe.made_up_people)
         classes = len(rendered.pixels) + len(self.made_up.shapes)
         self.head = MarginHead(DIMENSIONS, classes, recipe.scale, recipe.margin)
@@ -91,12 +92,12 @@ class Describing(Task):
             with mixed_precision(device):
                 centres.index_add_(0, labels, F.normalize(self.describer(images).vector))
 
-        for people in torch.split(torch.arange(count, device=device), self.recipe.batch_size):
+        for people in torch.split(torch.arange(count, device=device), _AT_ONCE):
             ears = RenderedEars(*(part[people, 0] for part in self.rendered))
             add(people, rendered_views(ears, people).images)
         if self.real:
             some = torch.randperm(len(self.real.labels))[: 8 * self.made_up.people]
-            for rows in torch.split(some, self.recipe.batch_size):
+            for rows in torch.split(some, _AT_ONCE):
                 add(count + self.real.labels[rows], real_views(self.real.pixels[rows]))
             own = centres[count : count + self.made_up.people]
             centres[count:] = own.repeat(self.made_up.each + 1, 1)

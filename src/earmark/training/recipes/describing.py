@@ -21,6 +21,7 @@ class DescriberRecipe(Splitting):
     real_share: float = within(0.5, 0, 0.9)  # of each batch, if there are real photos
     made_up_people: int = within(7, 1, 1000)  # for each real one
     look_alikes: int = within(4, 1, 64)  # rendered people come in groups of so many
+    other_side: float = within(0.02, 0, 0.5)  # about this share of pairs are of both ears
     cut_outs: float = within(0.08, 0, 1)  # of rendered views, which show the ear on a flat ground
     marred: float = within(0.2, 0, 1)  # of rendered views, which get a rare flaw; half as many real
     point_scale: float = within(28.0, 1, 256)  # of the cosines of single points
