@@ -29,7 +29,7 @@ class StandIn(Model):
         self.matcher: Any = _GridChecker(self.matcher)
 
     @classmethod
-    def version(cls, number: int) -> "StandIn":
+    def version(cls, number: int) -> StandIn:
         bundle = Model.load().bundle
         bare = {
             "embedder": b"",

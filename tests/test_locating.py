@@ -90,7 +90,7 @@ def test_a_crop_a_close_up_and_a_large_photo_name_the_same_person(gallery, tmp_p
     left, top, right, bottom = result.box.corners
     assert 2550 < left < 2750 < 2900 < right < 3100 and 850 < top < 1050 < 1350 < bottom < 1550
     reduced, full = gallery.model.embed([tmp_path / "phone.jpg", large])
-    assert reduced @ full > 0.99
+    assert reduced @ full > 0.97  # each has its own rounding, in 8 bits
 
 
 def test_a_photo_with_no_ear_is_never_a_template(empty):

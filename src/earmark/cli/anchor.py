@@ -122,11 +122,11 @@ def chain_key(file: Path | None) -> str | None:
         return os.environ.get("EARMARK_CHAIN_KEY")
     try:
         return file.read_text(encoding="utf-8-sig") or " "
-    except (OSError, ValueError):  # the name is not repeated, in case it is the key itself
+    except OSError, ValueError:  # the name is not repeated, in case it is the key itself
         raise InputError("--key-file must name a UTF-8 file that holds the key") from None
 
 
-def show(found: "AnchorStatus", as_json: bool) -> None:
+def show(found: AnchorStatus, as_json: bool) -> None:
     Terminal(as_json).result(asdict(found), None)
     if not as_json:
         say(f"Contract   {found.contract} on chain {found.chain_id}")

@@ -78,7 +78,7 @@ def closed_set(
             _show(findings, out, as_json)
 
 
-def _show(findings: "Findings", out: Path, as_json: bool) -> None:
+def _show(findings: Findings, out: Path, as_json: bool) -> None:
     Terminal(as_json).result(asdict(findings), findings.summary)
     if not as_json:
         show_table(findings.table())

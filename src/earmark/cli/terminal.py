@@ -12,7 +12,7 @@ from typing import Any, Self
 import click
 
 from earmark.errors import PhotoError, RefusedError
-from earmark.progress import Item, Progress
+from earmark.progress import Progress
 from earmark.tables import markdown
 
 
@@ -94,7 +94,7 @@ class Terminal(Progress):
         self.result({"photo": error.photo, "error": error.cause} | reason, None)
         complain(error)
 
-    def track(self, items: Sequence[Item], label: str) -> Iterable[Item]:
+    def track[Item](self, items: Sequence[Item], label: str) -> Iterable[Item]:
         if not sys.stderr.isatty():
             yield from items
             return

@@ -50,7 +50,7 @@ class Embeddings:
         try:
             vectors, labels = _read_csv(path) if path.suffix.lower() == ".csv" else _read_npz(path)
             rows = np.asarray(vectors, np.float32)
-        except (InputError, OSError):
+        except InputError, OSError:
             raise
         except Exception as error:  # NumPy and zipfile report damage in many ways
             raise InputError(

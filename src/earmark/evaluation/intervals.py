@@ -19,7 +19,7 @@ class Estimate:
     high: float
     resampled: tuple[float, ...] = field(default=(), repr=False, compare=False)
 
-    def less(self, other: "Estimate") -> "Estimate":
+    def less(self, other: Estimate) -> Estimate:
         """Paired, so both must come from the same resamples of the same people."""
         low, high = np.percentile(np.subtract(self.resampled, other.resampled), [2.5, 97.5])
         return Estimate(self.value - other.value, float(low), float(high))

@@ -46,7 +46,7 @@ def plot_findings(findings: Findings, file: Path) -> None:
     figure.savefig(file, dpi=100)
 
 
-def _draw_cmc(axes: "Axes", curves: Mapping[str, Floats]) -> None:
+def _draw_cmc(axes: Axes, curves: Mapping[str, Floats]) -> None:
     # Curves that coincide stay visible, as later ones are thinner and broken.
     styles = cycle([("-", 3), ("--", 2), ("-.", 1.5), (":", 1.5)])
     for (label, curve), (style, width) in zip(curves.items(), styles, strict=False):

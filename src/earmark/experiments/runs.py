@@ -60,7 +60,7 @@ class Run:
     out: Path
     copies: str = ""
     start: Bundle | None = None
-    earlier: "Run | None" = None  # whose weights it goes on from
+    earlier: Run | None = None  # whose weights it goes on from
     keep: bool = False  # its weights, for a later run
     trial: bool = False  # it is scored on validation photos, and never reads the test's
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from earmark.gallery.anchor.chain import Chain
-from earmark.gallery.log.log import Answer, EventLog, Plan
+from earmark.gallery.log.log import EventLog, Plan
 from earmark.gallery.log.view import View
 from earmark.gallery.people.pinned import PinnedModel
 
@@ -13,14 +13,14 @@ class Access:
     def __init__(self, log: EventLog) -> None:
         self.log, self.chain, self.pinned = log, Chain(log), PinnedModel(log)
 
-    def read(self, action: Callable[[View], Answer]) -> Answer:
+    def read[Answer](self, action: Callable[[View], Answer]) -> Answer:
         self.chain.guard()
         return self.log.read(action)
 
-    def write(self, plan: Plan[Answer]) -> Answer:
+    def write[Answer](self, plan: Plan[Answer]) -> Answer:
         return self.writing(partial(self.log.write, plan))
 
-    def writing(self, job: Callable[[], Answer]) -> Answer:
+    def writing[Answer](self, job: Callable[[], Answer]) -> Answer:
         # A shared database could hide another machine's write, and building on that would fork.
         self.chain.guard(now=self.log.store.shared)
         answer = job()

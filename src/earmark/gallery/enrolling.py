@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from earmark.errors import InputError, PhotoError
 from earmark.gallery.access import Access
-from earmark.gallery.log.log import Answer, Change, Plan
+from earmark.gallery.log.log import Change, Plan
 from earmark.gallery.log.view import View
 from earmark.gallery.people.admission import Refusal
 from earmark.gallery.people.enrolment import Offer, enrol_ears, enrol_rows, offers_of
@@ -68,7 +68,7 @@ class Enroller:
         plan = partial(enrol_ears, offers, clean_consent(self.consent), self.allow, model.matcher)
         return self._write(partial(plan, all_or_none=all_or_none), model)
 
-    def _write(self, plan: Plan[Answer], model: Model) -> Answer:
+    def _write[Answer](self, plan: Plan[Answer], model: Model) -> Answer:
         def noting_the_first(view: View) -> tuple[Change, tuple[Answer, bool]]:
             change, answer = plan(view)
             return change, (answer, bool(change.entries) and not view.index.people)

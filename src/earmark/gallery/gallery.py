@@ -17,7 +17,7 @@ from earmark.gallery.api_keys import ApiKeys
 from earmark.gallery.enrolling import Enroller
 from earmark.gallery.journal import Journal
 from earmark.gallery.log.backup import Backup
-from earmark.gallery.log.log import Answer, EventLog, policy_change
+from earmark.gallery.log.log import EventLog, policy_change
 from earmark.gallery.log.opening import attach_log, locate, open_log, start_log
 from earmark.gallery.log.repair import past_repairs
 from earmark.gallery.log.restore import restore
@@ -275,7 +275,7 @@ class Gallery:
         photos = list(as_photos(photo))
         return self._recogniser(false_match_rate, key).verify(subject, photos, cropped=cropped)
 
-    def with_people(self, model: Model, action: Callable[[People], Answer]) -> Answer:
+    def with_people[Answer](self, model: Model, action: Callable[[People], Answer]) -> Answer:
         """Run a trial on those who can be recognised, as `model` describes them. It is no visit."""
         return self._read(
             self._pinned.checking(model, lambda view: action(recognition.Enrolled(view)))
@@ -283,13 +283,13 @@ class Gallery:
 
     def watch(
         self,
-        source: "VideoSource",
+        source: VideoSource,
         *,
         liveness: bool = True,
         fps: float | None = None,
         false_match_rate: float | None = None,
         key: str | None = None,
-    ) -> Generator[Visit, None, None]:
+    ) -> Generator[Visit]:
         """Each visit in a file, a folder, a camera, a stream or an iterable of frames, once."""
         watcher = self.watcher(liveness=liveness, false_match_rate=false_match_rate, key=key)
         return watcher.watch(source, fps)

@@ -50,13 +50,13 @@ class Watcher:
         """End the visits that are still going on."""
         return self._step(self._visits.finish)
 
-    def watch(self, source: "VideoSource", fps: float | None) -> Generator[Visit, None, None]:
+    def watch(self, source: VideoSource, fps: float | None) -> Generator[Visit]:
         from earmark.video.sources import open_source
 
         self._pinned.last().embed([SAMPLE_EAR] * 2)  # or a feed's first frames would pass unseen
         frames, recorded = open_source(source, fps)
 
-        def visits() -> Generator[Visit, None, None]:
+        def visits() -> Generator[Visit]:
             with closing(frames):
                 for time, photo in frames:
                     seen = self.see(photo, time)
@@ -66,7 +66,7 @@ class Watcher:
 
         return visits()
 
-    def _begin(self) -> "Visits":
+    def _begin(self) -> Visits:
         from earmark.video.visits import Visits
 
         model = self._pinned.current()

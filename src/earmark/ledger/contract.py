@@ -95,7 +95,7 @@ class Contract:
         call = {"to": self.address, "data": f"0x{_FUNCTIONS[function][1]}{words}"}
         try:
             return bytes.fromhex(self.node.ask("eth_call", call, block)[2:])
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ChainError(f"{self.node.host} does not answer as an EVM node does") from None
 
 

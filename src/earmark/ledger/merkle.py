@@ -26,7 +26,7 @@ class Frontier:
     size: int = 0
     peaks: tuple[bytes, ...] = ()  # largest subtree first
 
-    def extended(self, leaves: Sequence[bytes]) -> "Frontier":
+    def extended(self, leaves: Sequence[bytes]) -> Frontier:
         peaks = list(self.peaks)
         for size, node in enumerate(leaves, self.size):
             # As in binary addition, each trailing 1 carries: two equal subtrees become one.

@@ -108,5 +108,5 @@ class Node:
         answer = self.ask(method, *params)
         try:
             return int(answer, 16)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ChainError(f"{self.host} does not answer as an EVM node does") from None

@@ -122,7 +122,7 @@ def _parse(
             )
             for event in saved["events"]
         ]
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError:
         raise InputError("this is not an Earmark receipt, or it was cut short or edited") from None
     if version != FORMAT:
         raise InputError("the receipt has a later format; upgrade Earmark")

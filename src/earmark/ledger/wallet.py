@@ -30,7 +30,7 @@ class Bid(NamedTuple):
     tip: int
     cap: int
 
-    def raised(self) -> "Bid":
+    def raised(self) -> Bid:
         """Enough more that a node lets it replace this one."""
         return Bid(self.tip * 9 // 8 + 1, self.cap * 9 // 8 + 1)
 

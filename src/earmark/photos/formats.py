@@ -77,7 +77,7 @@ def is_photo_file(path: Path) -> bool:
     try:
         with open_source(path)[0] as file, open_image(file):
             return True
-    except (Image.DecompressionBombError, PermissionError, RawFileError):
+    except Image.DecompressionBombError, PermissionError, RawFileError:
         return True
     except Exception:
         return False

@@ -52,7 +52,7 @@ class Strangers(NamedTuple):
         deviations = (fisher - self.levels) / (self.spread * 2**0.5)
         return np.minimum([self.claims * erfc(deviation) / 2 for deviation in deviations], 1.0)
 
-    def sharing(self, flaws: ArrayLike) -> "Strangers":
+    def sharing(self, flaws: ArrayLike) -> Strangers:
         """If the enrolled photo had the same flaw as each probe."""
         return self._replace(levels=self.levels + _FLAW_SPREADS * self.spread * np.asarray(flaws))
 
@@ -60,7 +60,7 @@ class Strangers(NamedTuple):
         """The `rate`, but never far below the chosen one, where it is mere extrapolation."""
         return self.rate(scores).clip(min(chosen, VERIFY_RATE) / 10)
 
-    def translate(self, score: float, other: "Strangers") -> float:
+    def translate(self, score: float, other: Strangers) -> float:
         """The score that is as rare among the `other` strangers. Both are of one probe."""
         deviation = (np.arctanh(np.clip(score, -0.999999, 0.999999)) - self.levels) / self.spread
         return float(np.tanh(other.levels + deviation * other.spread).item())

@@ -20,7 +20,7 @@ class Box(NamedTuple):
     def corners(self) -> tuple[int, int, int, int]:
         return self.x, self.y, self.x + self.width, self.y + self.height
 
-    def overlaps(self, other: "Box") -> bool:
+    def overlaps(self, other: Box) -> bool:
         """Whether they share at least a third of the larger."""
         both = self.corners, other.corners
         width, height = (

@@ -82,7 +82,7 @@ class Evidence:
     def name(self, subject: str, now: float) -> None:
         self.subject, self._decided = subject, now
 
-    def continue_from(self, earlier: "Evidence") -> None:
+    def continue_from(self, earlier: Evidence) -> None:
         """Take over a visit that has named the same person."""
         self.start, self.subject = min(self.start, earlier.start), earlier.subject
         self.last_seen, self._decided = max(self.last_seen, earlier.last_seen), earlier._decided

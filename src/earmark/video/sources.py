@@ -36,7 +36,7 @@ class Frame(NamedTuple):
     photo: PhotoSource | None  # None says only that time has passed
 
 
-Frames = Generator[Frame, None, None]
+Frames = Generator[Frame]
 
 
 class Source(NamedTuple):
@@ -99,7 +99,7 @@ def _recording(capture: cv2.VideoCapture, name: str, fps: float | None) -> Frame
         logger.warning("%s could be read only as far as %.1f s. It may be damaged.", name, now)
 
 
-def _in_folder(folder: Path) -> Generator[PhotoSource | None, None, None]:
+def _in_folder(folder: Path) -> Generator[PhotoSource | None]:
     """In the order of their numbers, so that 10 follows 9."""
     order = partial(re.sub, r"\d+", lambda number: number[0].zfill(20))
     files, read = sorted(photos_in(folder), key=lambda file: order(file.name)), 0

@@ -51,7 +51,7 @@ class Anchoring:
         node = Node(settings["rpc"], timeout)
         self.contract = Contract(node, settings["contract"], settings["chain_id"])
 
-    def wallet(self, key: str | None = None) -> "Wallet":
+    def wallet(self, key: str | None = None) -> Wallet:
         from earmark.ledger.wallet import Wallet
 
         return Wallet(self.contract.node, self._settings["chain_id"], key or self._settings["key"])

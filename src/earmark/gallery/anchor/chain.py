@@ -62,7 +62,7 @@ class Chain(PerProcess):
 
     def deploy(
         self, rpc: str, *, key: str | None = None, owner: str | None = None, replace: bool = False
-    ) -> "AnchorStatus":
+    ) -> AnchorStatus:
         """Create the contract. `key` pays for gas; by default one is made, for you to fund.
 
         The `owner` address manages the writers. By default it is the key's.
@@ -83,7 +83,7 @@ class Chain(PerProcess):
             self._save(contract | {"rpc": rpc, "key": key, "writer": wallet.address})
         return self.push()
 
-    def connect(self, rpc: str | None = None, *, key: str | None = None) -> "AnchorStatus":
+    def connect(self, rpc: str | None = None, *, key: str | None = None) -> AnchorStatus:
         """Reach the same contract through another node, or write to it with another key."""
         from earmark.gallery.anchor.anchoring import Anchoring
 
@@ -117,7 +117,7 @@ class Chain(PerProcess):
 
         self._manage(key, "set_owner", checked_address(address))
 
-    def push(self, wait: float = 120) -> "AnchorStatus":
+    def push(self, wait: float = 120) -> AnchorStatus:
         """Anchor everything now, and wait up to so many seconds for it to be mined."""
         anchoring, deadline = self.anchoring(), time.monotonic() + wait
         mined, _, wanted = anchoring.step(hurry=True)
@@ -127,10 +127,10 @@ class Chain(PerProcess):
             mined = anchoring.step()[0]
         return anchoring.status()
 
-    def status(self) -> "AnchorStatus":
+    def status(self) -> AnchorStatus:
         return self.anchoring().status()
 
-    def anchoring(self, timeout: float = 10) -> "Anchoring":
+    def anchoring(self, timeout: float = 10) -> Anchoring:
         from earmark.gallery.anchor.anchoring import Anchoring
 
         return Anchoring(self._log, self._required(), timeout)

@@ -96,7 +96,7 @@ class Index:
         }
         return cls(store, sealer, Manifest(**saved))
 
-    def inherit(self, earlier: "Index") -> None:
+    def inherit(self, earlier: Index) -> None:
         """Take over the unchanged segments that an earlier index has in memory."""
         kept = earlier._held.copy()  # another thread may be adding to it
         self._held = {own: kept[own] for own in self.manifest.segments.values() if own in kept}

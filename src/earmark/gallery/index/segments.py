@@ -61,13 +61,13 @@ class Roll:
     def __getitem__(self, row: int) -> str:
         return self.content[self._starts[row] : self._starts[row + 1] - 1].decode()
 
-    def __add__(self, other: "Roll") -> "Roll":
+    def __add__(self, other: Roll) -> Roll:
         return Roll(self.content + other.content)
 
     def all(self) -> list[str]:
         return self.content.decode().split("\n")[:-1]
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Roll":
+    def where(self, chosen: NDArray[np.bool_]) -> Roll:
         return Roll(b"\n".join([*compress(self.content.split(b"\n"), chosen.tolist()), b""]))
 
     def containing(self, loose: str) -> NDArray[np.bool_]:
@@ -169,7 +169,7 @@ class Segment:
             self._searchable[today] = found
         return found
 
-    def where(self, chosen: NDArray[np.bool_]) -> "Segment":
+    def where(self, chosen: NDArray[np.bool_]) -> Segment:
         rows, events = (chosen.repeat(self.people[count]) for count in ("rows", "events"))
         return Segment(
             self.subjects.where(chosen),
@@ -180,7 +180,7 @@ class Segment:
             self.sources[events],
         )
 
-    def joined(self, other: "Segment") -> "Segment":
+    def joined(self, other: Segment) -> Segment:
         columns = map(np.concatenate, zip(self._columns, other._columns, strict=True))
         return Segment(self.subjects + other.subjects, self.names + other.names, *columns)
 

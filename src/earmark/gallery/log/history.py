@@ -43,7 +43,7 @@ class History:
     reseal: bool  # whether rows may be under an earlier key
     extension: Extension | None = None
 
-    def extended(self, extension: Extension) -> "History":
+    def extended(self, extension: Extension) -> History:
         return replace(
             self,
             tree=self.tree.extended([entry.leaf for entry in extension.entries]),
@@ -53,7 +53,7 @@ class History:
             extension=extension,
         )
 
-    def written_to(self, copy: Store) -> "History":
+    def written_to(self, copy: Store) -> History:
         """The same log, once that copy holds it whole."""
         added = [entry.leaf for entry in self.extension.entries] if self.extension else []
         leaves = [*self.leaves, *added]

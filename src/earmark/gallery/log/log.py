@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from earmark.errors import GalleryError, IntegrityError, LaterFormatError
 from earmark.forks import PerProcess
@@ -19,8 +19,6 @@ from earmark.gallery.storage.sealing import Entry, new_entries
 from earmark.gallery.storage.store import CHECKPOINT, Batch, Store
 from earmark.gallery.trust.keys import Settings, Trust
 
-Answer = TypeVar("Answer")
-
 
 @dataclass(frozen=True)
 class Change:
@@ -29,11 +27,11 @@ class Change:
     contents: Mapping[bytes, bytes] = field(default_factory=dict)  # grids and crops, by SHA-256
 
 
-Plan = Callable[[View], tuple[Change, Answer]]
+type Plan[Answer] = Callable[[View], tuple[Change, Answer]]
 
 
 class Reader(Protocol):
-    def __call__(self, action: Callable[[View], Answer], /) -> Answer: ...
+    def __call__[Answer](self, action: Callable[[View], Answer], /) -> Answer: ...
 
 
 class _Latest(NamedTuple):
@@ -78,7 +76,7 @@ class EventLog(PerProcess):
             self.replication.recall()
             yield self.replication
 
-    def read(self, action: Callable[[View], Answer]) -> Answer:
+    def read[Answer](self, action: Callable[[View], Answer]) -> Answer:
         """It takes no lock, unless the files have changed or the action meets damage."""
         latest = self._latest
         if not latest or time.monotonic() > latest.good_until or self._look() != latest.look:
@@ -90,7 +88,7 @@ class EventLog(PerProcess):
                 self._latest = None
                 return self._reading(action)
 
-    def write(self, plan: Plan[Answer]) -> Answer:
+    def write[Answer](self, plan: Plan[Answer]) -> Answer:
         with self.locked() as replication:
             replication.keep_up()
             return self.append(plan)
@@ -100,7 +98,7 @@ class EventLog(PerProcess):
         with self.locked():
             self.trust.save_settings(replace(self.trust.settings, **changes(self.trust.settings)))
 
-    def append(self, plan: Plan[Answer]) -> Answer:
+    def append[Answer](self, plan: Plan[Answer]) -> Answer:
         """Under the lock. The store's transaction is the commit point."""
         self._latest, replication = None, self.replication
         try:
@@ -121,7 +119,7 @@ class EventLog(PerProcess):
                 ) from error
         return answer
 
-    def _store(self, plan: Plan[Answer]) -> tuple[tuple[Batch, str] | None, Answer]:
+    def _store[Answer](self, plan: Plan[Answer]) -> tuple[tuple[Batch, str] | None, Answer]:
         view = self._current_view()
         change, answer = plan(view)
         if not change.entries:
@@ -158,7 +156,7 @@ class EventLog(PerProcess):
             self._latest = _Latest(view, look, good_until)
             return self._latest
 
-    def _reading(self, action: Callable[[View], Answer]) -> Answer:
+    def _reading[Answer](self, action: Callable[[View], Answer]) -> Answer:
         self.fault = None
         with self._tolerating_faults():
             self.replication.keep_up()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import batched, islice
-from typing import TypeVar
 
 from earmark.errors import IntegrityError, UnknownSubjectError
 from earmark.gallery.index.index import Found, Index
@@ -15,9 +14,6 @@ from earmark.subjects import clean_name, name_key
 
 _PEOPLE_AT_ONCE = 256
 _MOST_RECENT = 2048  # as many grids take 32 MB
-
-_Key = TypeVar("_Key")
-_Value = TypeVar("_Value")
 
 
 class View:
@@ -108,11 +104,11 @@ class View:
         return sorted(entries.values())
 
 
-def _recalled(
-    known: dict[_Key, _Value],
-    keys: Collection[_Key],
-    read: Callable[[list[_Key]], dict[_Key, _Value]],
-) -> dict[_Key, _Value]:
+def _recalled[Key, Value](
+    known: dict[Key, Value],
+    keys: Collection[Key],
+    read: Callable[[list[Key]], dict[Key, Value]],
+) -> dict[Key, Value]:
     """Reads only what is not `known`, and adds it there. Threads may share that."""
     found = {key: value for key in keys if (value := known.get(key)) is not None}
     if missing := [key for key in keys if key not in found]:

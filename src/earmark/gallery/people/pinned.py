@@ -4,7 +4,7 @@ from collections.abc import Callable
 from hashlib import sha256
 
 from earmark.errors import GalleryError, IntegrityError
-from earmark.gallery.log.log import Answer, EventLog
+from earmark.gallery.log.log import EventLog
 from earmark.gallery.log.view import View
 from earmark.gallery.storage.store import MODEL
 from earmark.recognition.model import Model
@@ -27,7 +27,7 @@ class PinnedModel:
         """The one that was last given out, and so the one that a caller's templates are from."""
         return self._model or self.current()
 
-    def using(self, work: Callable[[Model], Answer]) -> Answer:
+    def using[Answer](self, work: Callable[[Model], Answer]) -> Answer:
         """Do the work again if an upgrade came between."""
         try:
             return work(self.last())
@@ -35,7 +35,9 @@ class PinnedModel:
             return work(self.current())
 
     @staticmethod
-    def checking(model: Model, action: Callable[[View], Answer]) -> Callable[[View], Answer]:
+    def checking[Answer](
+        model: Model, action: Callable[[View], Answer]
+    ) -> Callable[[View], Answer]:
         def checked(view: View) -> Answer:
             if view.policy.model_sha256 != model.sha256:
                 raise ModelChanged(

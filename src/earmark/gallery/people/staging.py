@@ -29,7 +29,7 @@ class Ticket(NamedTuple):
     salt: bytes
 
     @classmethod
-    def of(cls, photo: StoredPhoto) -> "Ticket":
+    def of(cls, photo: StoredPhoto) -> Ticket:
         return cls(photo.id, salt_of(photo.enrolment.statement))
 
 

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     statement: bytes
     payload: bytes
 
-    def blanked(self) -> "Entry":
+    def blanked(self) -> Entry:
         return Entry(self.position, self.leaf, b"", b"")
 
 
@@ -89,11 +89,11 @@ class Sealer:
                 return cipher.decrypt(
                     sealed[:NONCE_BYTES], memoryview(sealed)[NONCE_BYTES:], self._context + place
                 )
-            except (InvalidTag, ValueError):
+            except InvalidTag, ValueError:
                 continue
         return None
 
-    def salted(self, salt: bytes) -> "Sealer":
+    def salted(self, salt: bytes) -> Sealer:
         """Its keys need an event's salt, so erasing the event makes stray copies unreadable."""
         return Sealer(self._origin, [hmac.digest(key, salt, "sha256") for key in self._keys])
 

@@ -23,13 +23,13 @@ class Scenes(NamedTuple):
     turns: Tensor  # NaN if it is not known
     exact: Tensor  # False if a frame stands only for a box, and there are no labels
 
-    def where(self, rows: Tensor) -> "Scenes":
+    def where(self, rows: Tensor) -> Scenes:
         return Scenes(*(part[rows] for part in self))
 
-    def to(self, device: torch.device) -> "Scenes":
+    def to(self, device: torch.device) -> Scenes:
         return Scenes(*(part.to(device) for part in self))
 
-    def joined(self, other: "Scenes") -> "Scenes":
+    def joined(self, other: Scenes) -> Scenes:
         return Scenes(*map(torch.cat, zip(self, other, strict=True)))
 
 

@@ -4,19 +4,18 @@ import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from earmark.errors import InputError
 
 _SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-Number = TypeVar("Number", int, float)
 
 
-def within(default: Number, low: float, high: float) -> Number:
+def within[Number: (int, float)](default: Number, low: float, high: float) -> Number:
     return field(default=default, metadata={"range": (low, high)})
 
 
-def at_export(default: Number, low: float, high: float) -> Number:
+def at_export[Number: (int, float)](default: Number, low: float, high: float) -> Number:
     """A setting that applies only after training."""
     return field(default=default, metadata={"range": (low, high)}, compare=False)
 
