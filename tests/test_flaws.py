@@ -12,6 +12,7 @@ from earmark import Model, NoEarError, compare
 from earmark.evaluation.flaws import FLAWS, close_up
 from earmark.evaluation.searches import Sample, gallery_of, search
 from earmark.recognition.calibration import Calibration
+from earmark.recognition.quality import clearness
 
 FAINT_FLAWS = ("glare", "white oval")  # which are not refused outright
 # The vector of this embedder is a thumbnail, so a shared flaw is all that it would see.
@@ -53,6 +54,14 @@ def test_strangers_are_not_named_by_a_flaw_that_a_few_members_share(flaw, model,
     assert sum(own.template is not None for own in samples[10:]) > 6
     decisions = search(model.matcher, samples[13:], gallery_of(samples[:13]))
     assert not any(decision.subject for decision in decisions)
+
+
+def test_a_mosaic_is_less_clear_than_its_photo(model, close_ups):
+    plain, mosaic = (
+        model.describer.crop(FLAWS[own](close_ups[0])) for own in ("none", "pixelated")
+    )
+    clear, coarse = (clearness(plain.ear, own.pixels, plain.sharpness) for own in (plain, mosaic))
+    assert coarse < 0.85 * clear
 
 
 @pytest.mark.parametrize("name", ["bundled", "open"])

@@ -15,12 +15,14 @@ MOST_FLAW = 0.6  # for a model with no grid
 _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
 # Set by how much more alike London's strangers become when both are blurred, or both glare.
 _FOCUS, _EXPOSURE_POWER = ((0.28, 0.35, 0.42), (0.65, 0.85, 1)), 0.3
+_SHADING = (0.08, 0.13), (0.8, 1)  # by the share of all change that the smaller half of steps make
 _SMOOTHNESS = (0.54, 0.7), (1, 0.55)  # finer detail than skin has is a mesh, grain or square pixels
 
 
 def clearness(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
     """From 0 to 1: the flaws of a whole view, which a grid's own weights do not show."""
-    return float(_certainty(ear) * _focus(sharp) * _exposure(view) ** _EXPOSURE_POWER)
+    tones = min(_exposure(view) ** _EXPOSURE_POWER, _shading(view))  # clipping lowers both
+    return float(_certainty(ear) * _focus(sharp) * tones)
 
 
 def flaw_of(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
@@ -46,10 +48,20 @@ def _certainty(ear: Detection) -> float:
     return min(ear.score / _CLEAR_SCORE, 1)
 
 
-def _exposure(view: NDArray[np.uint8]) -> float:
+def _shading(view: NDArray[np.uint8]) -> float:
+    """Skin shades gradually. A mosaic, or a picture with few levels, changes only at its steps."""
+    grey = _middle(view).astype(np.int16)
+    steps = np.sort(np.abs(np.diff(grey, axis=0))[:, 1:] + np.abs(np.diff(grey))[1:], axis=None)
+    return float(np.interp(steps[: len(steps) // 2].sum() / (steps.sum() + 1), *_SHADING))
+
+
+def _middle(view: NDArray[np.uint8]) -> NDArray[np.uint8]:
     height, width = view.shape[:2]
-    middle = view[height // 5 : -height // 5 : 2, width // 5 : -width // 5 : 2]
-    grey = np.atleast_3d(middle).mean(2)
+    return view[height // 5 : -height // 5, width // 5 : -width // 5]
+
+
+def _exposure(view: NDArray[np.uint8]) -> float:
+    grey = np.atleast_3d(_middle(view)[::2, ::2]).mean(2)
     clipped = float(np.mean((grey < 8) | (grey > 235)))
     flat = max(1 - float(grey.std()) / _CLEAR_CONTRAST, 0)
     return 1 - min(max(2 * clipped - 0.04, flat / 4), 0.5)
