@@ -88,6 +88,8 @@ TRAINED: dict[str, Flaw] = {
     "tiny": lambda image: image.reduce(8),
     "striped shadow": _of_pixels(lambda pixels: pixels * np.where(np.sin(30 * _y) > 0, 1, 0.5)),
     "colour cast": _of_pixels(lambda pixels: pixels * np.array([0.4, 1, 0.6], np.float32)),
+    "compressed": _compressed,
+    "oversharpened": lambda image: image.filter(ImageFilter.UnsharpMask(6, 700, 0)),
 }
 UNTRAINED: dict[str, Flaw] = {
     "text": _drawn(_watermark),
@@ -96,10 +98,8 @@ UNTRAINED: dict[str, Flaw] = {
     "ring": _drawn(lambda pen: pen.ellipse([120, 110, 200, 210], None, "black", 9)),
     "glare": _of_pixels(lambda pixels: pixels + 230 * np.exp(-9 * (_x**2 + (_y + 0.2) ** 2))),
     "fog": lambda image: ImageEnhance.Contrast(image).enhance(0.12),
-    "compressed": _compressed,
     "pixelated": lambda image: image.reduce(10).resize(image.size, Image.Resampling.NEAREST),
     "posterised": partial(ImageOps.posterize, bits=2),
-    "oversharpened": lambda image: image.filter(ImageFilter.UnsharpMask(6, 700, 0)),
     "negative": ImageOps.invert,
     "stretched": lambda image: image.resize((SIDE * 8 // 5, SIDE)),
 }
