@@ -146,7 +146,7 @@ def test_identify_imports_nothing_slow_that_it_does_not_need(gallery, visitors):
 
 def test_every_command_and_option_is_documented():
     manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
-    experiments = re.findall(r"^\| `([\w-]+)`", (ROOT / "docs/papers.md").read_text("utf-8"), re.M)
+    experiments = re.findall(r"[|,] `([\w-]+)`", (ROOT / "docs/papers.md").read_text("utf-8"))
     manual += "".join(f"`reproduce {name}`" for name in experiments)
     waiting = [(name, app.get_command(None, name)) for name in app.list_commands(None)]
     for name, command in waiting:

@@ -73,8 +73,16 @@ def test_a_scenes_frames_and_places_agree_in_augmented_views(shots):
 def test_both_networks_learn_from_scratch(ears, shots):
     torch.manual_seed(0)
     recipe = DescriberRecipe(epochs=1, examples=75, batch_size=3, learning_rate=1e-3, margin=0)
-    found = losses(Describing(DescriberNetwork(pretrained=False), ears, None, recipe), recipe)
-    assert np.mean(found[-5:]) < 0.8 * np.mean(found[:5])
+    task = Describing(DescriberNetwork(pretrained=False), ears, None, recipe)
+
+    @torch.no_grad()
+    def on_the_same_views():
+        torch.manual_seed(1)
+        return np.mean([task(torch.arange(3), 0, CPU) for _ in range(10)])
+
+    before = on_the_same_views()
+    losses(task, recipe)
+    assert on_the_same_views() < 0.8 * before
     recipe = LocatorRecipe(epochs=1, examples=160, batch_size=4)
     found = losses(Locating(LocatorNetwork(pretrained=False), shots, None, recipe), recipe)
     assert np.mean(found[-8:]) < 0.8 * np.mean(found[:8])

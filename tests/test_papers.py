@@ -4,6 +4,7 @@ import copy
 import json
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -38,7 +39,7 @@ def slight(monkeypatch):
     monkeypatch.setattr("earmark.networks.earnet._HIDDEN", 76)
     load, narrow = Recipe.load, {"dimensions": 76}
     monkeypatch.setattr(CFDCNet, "load_densenet", lambda *_: None)
-    monkeypatch.setattr("earmark.networks.cfdcnet.timm.create_model", lambda *_, **__: None)
+    monkeypatch.setattr("earmark.networks.cfdcnet.timm", Mock())
 
     def narrowed(name, **own):
         if name.endswith("-ears"):

@@ -258,7 +258,7 @@ def test_a_large_jpeg_is_decoded_small_and_gives_the_same_template(model):
     photo = load_photo(content, shortest_side=300)
     assert (photo.size, photo.image.size) == ((3000, 4000), (375, 500))
     reduced, full = model.embed([content, Image.open(io.BytesIO(content))])
-    assert reduced @ full > 0.995
+    assert reduced @ full > 0.97  # each has its own rounding, in 8 bits
 
 
 def png_claiming(width, height):

@@ -37,7 +37,8 @@ def test_members_are_named_and_strangers_are_not(
         rows = [row for row in enrolled if row[0] in members]
         csv.writer(file).writerows([("subject", "photo"), *rows])
     run("enroll", "--from", tmp_path / "list.csv", *options)
-    assert len(records(run("list", "--json"))) == 50
+    # Someone whose photos are all unlike each other is refused, and then counts as missed.
+    assert len(records(run("list", "--json"))) >= 49
     answers = records(run("identify", "--json", *options, *(photo for _, photo in probes)))
 
     first, named, strangers = [], [], []

@@ -32,7 +32,7 @@ from earmark.training.recipes.schedule import parse_settings
 from earmark.training.run import train
 
 TINY = {"backbone": "test_resnet", "pretrained": False, "height": 48, "width": 32, "dimensions": 16,
-        "batch_size": 6, "epochs": 40, "test_share": 0.25}  # fmt: skip
+        "batch_size": 6, "epochs": 40, "test_share": 0.25, "learning_rate": 0.005}  # fmt: skip
 OPTIONS = [f"--set={name}={json.dumps(value)}" for name, value in TINY.items()]
 
 

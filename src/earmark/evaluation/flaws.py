@@ -72,6 +72,9 @@ def _watermark(pen: ImageDraw.ImageDraw) -> None:
 
 
 _y, _x = (np.indices((SIDE, SIDE), np.float32)[..., None] + 0.5) / SIDE * 2 - 1
+_STRIPES: Floats = np.where(np.sin(30 * _y) > 0, 1, 0.5)
+_GLARE: Floats = 230 * np.exp(-9 * (_x**2 + (_y + 0.2) ** 2))
+_GREEN: Floats = np.array([0.4, 1, 0.6], np.float32)
 
 # The shipped models train on flaws of these kinds.
 TRAINED: dict[str, Flaw] = {
@@ -86,8 +89,8 @@ TRAINED: dict[str, Flaw] = {
     "blurred": lambda image: image.filter(ImageFilter.GaussianBlur(5)),
     "shaken": lambda image: image.filter(ImageFilter.BoxBlur((11, 0))),
     "tiny": lambda image: image.reduce(8),
-    "striped shadow": _of_pixels(lambda pixels: pixels * np.where(np.sin(30 * _y) > 0, 1, 0.5)),
-    "colour cast": _of_pixels(lambda pixels: pixels * np.array([0.4, 1, 0.6], np.float32)),
+    "striped shadow": _of_pixels(lambda pixels: pixels * _STRIPES),
+    "colour cast": _of_pixels(lambda pixels: pixels * _GREEN),
     "compressed": _compressed,
     "oversharpened": lambda image: image.filter(ImageFilter.UnsharpMask(6, 700, 0)),
 }
@@ -96,7 +99,7 @@ UNTRAINED: dict[str, Flaw] = {
     "wire fence": _drawn(_fence),
     "skin-coloured plaster": _drawn(lambda pen: pen.rectangle([100, 150, 220, 200], "tan")),
     "ring": _drawn(lambda pen: pen.ellipse([120, 110, 200, 210], None, "black", 9)),
-    "glare": _of_pixels(lambda pixels: pixels + 230 * np.exp(-9 * (_x**2 + (_y + 0.2) ** 2))),
+    "glare": _of_pixels(lambda pixels: pixels + _GLARE),
     "fog": lambda image: ImageEnhance.Contrast(image).enhance(0.12),
     "pixelated": lambda image: image.reduce(10).resize(image.size, Image.Resampling.NEAREST),
     "posterised": partial(ImageOps.posterize, bits=2),

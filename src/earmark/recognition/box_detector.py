@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from earmark.anatomy import Floats
 from earmark.recognition.bundle import DetectorPart
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.runtime import Graph
@@ -38,10 +39,9 @@ def detections(
     while len(cells) and cells[0, 0] >= threshold and len(found) < _MOST_EARS:
         corners = cells[:, 1:]
         areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
-        shared = np.minimum(corners[:, 2:], corners[0, 2:]) - np.maximum(
-            corners[:, :2], corners[0, :2]
-        )
-        overlaps = shared.clip(0).prod(axis=1)
+        starts: Floats = np.maximum(corners[:, :2], corners[0, :2])
+        ends: Floats = np.minimum(corners[:, 2:], corners[0, 2:])
+        overlaps = (ends - starts).clip(0).prod(axis=1)
         # Averaging the guesses that agree keeps the box from jumping between similar photos.
         agreeing = overlaps >= 0.5 * (areas + areas[0] - overlaps)
         merged = np.average(corners[agreeing], axis=0, weights=cells[agreeing, 0] ** 2)
