@@ -135,7 +135,7 @@ def embed(
     model, photos, vectors = model or Model.load(), list[LabelledPhoto](), []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         some, crops = _photos(Path(source), progress)
-        ears = model.try_ears([photo.path for photo in some], cropped=cropped or crops)
+        ears = model.try_ears([photo.path for photo in some], cropped=cropped or crops, keep=False)
         for photo, ear in zip(progress.track(some, "Embedding"), ears, strict=True):
             if isinstance(ear, PhotoError):
                 progress.bad_photo(ear)

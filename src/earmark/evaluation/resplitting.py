@@ -69,7 +69,7 @@ def _folds(photos: list[LabelledPhoto], folds: int, seed: int) -> list[Trial]:
 
 def _by_ear(photos: list[LabelledPhoto], ears: Ears, seed: int, cropped: bool) -> Trial:
     """The bundled model tells the sides, so that every model is given the same photos."""
-    found = Model.load().try_ears([photo.path for photo in photos], cropped=cropped)
+    found = Model.load().try_ears([photo.path for photo in photos], cropped=cropped, keep=False)
     sides = {
         photo: ear.side for photo, ear in zip(photos, found, strict=True) if isinstance(ear, Ear)
     }

@@ -60,7 +60,7 @@ def under_flaws(
         return []
 
     def described(which: int, flaw: Flaw, names: Sequence[str]) -> list[Sample]:
-        ears = model.try_ears(flaw(people[name][which]) for name in names)
+        ears = model.try_ears((flaw(people[name][which]) for name in names), keep=False)
         return [
             Sample(name, ear.template if isinstance(ear, Ear) else None)
             for name, ear in zip(names, ears, strict=True)

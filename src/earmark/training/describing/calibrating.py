@@ -80,7 +80,7 @@ def _rendered(model: Model, people: int, progress: Progress) -> Iterator[Sample]
     for number in progress.track(range(people), "Rendering"):
         person = Person(VALIDATION, number, Framing.CROP, easy=True)
         photos = [person.photo(photo, "right").image for photo in range(4)]
-        for ear in model.try_ears(photos, cropped=True):
+        for ear in model.try_ears(photos, cropped=True, keep=False):
             yield Sample(str(number), None if isinstance(ear, PhotoError) else ear.template)
 
 
