@@ -76,3 +76,11 @@ def test_a_probe_that_is_unlike_everyone_needs_less_and_the_rate_holds(people):
     before, after = (own.in_search(best, people).threshold(0.01) for own in (plain, narrowing))
     assert (best[:, 0] > after).mean() <= 0.01
     assert (after <= before + 1e-9).all() and after.min() < before.min()
+
+
+def test_no_probe_needs_less_of_a_calibration_that_is_no_looser_than_another():
+    best = -np.sort(-strangers(50, 30, np.linspace(-1, 3, 50)[:, None]))
+    start = Calibration(0.15, 0.1, 1, 0.1)
+    for own in (Calibration(0.3, 0.1, 1, 0.1), Calibration(0.1, 0.08, 0, 0.3)):
+        before, after = (one.in_search(best, 30) for one in (start, own.no_looser_than(start)))
+        assert (after.threshold(0.01) >= before.threshold(0.01)).all()

@@ -14,6 +14,7 @@ from earmark.networks.locator import LocatorGraph, LocatorNetwork
 from earmark.progress import SILENT
 from earmark.recognition.runtime import Graph
 from earmark.rendering.examples import aligned_views, scenes
+from earmark.training.describing.calibrating import calibrated
 from earmark.training.describing.pairs import Oddities, RenderedEars, rendered_pairs
 from earmark.training.describing.task import Describing
 from earmark.training.export.graphs import export_quantised, stored_weights
@@ -21,6 +22,7 @@ from earmark.training.locating.run import train_locator
 from earmark.training.locating.scenes import Scenes, views_of
 from earmark.training.locating.task import Locating
 from earmark.training.loop.trainer import Trainer
+from earmark.training.plan import Plan
 from earmark.training.recipes.describing import DescriberRecipe
 from earmark.training.recipes.loading import load_recipe
 from earmark.training.recipes.locating import LocatorRecipe
@@ -113,6 +115,14 @@ def test_fine_tuning_keeps_the_terms_and_is_no_less_strict(people, model, tmp_pa
     assert after >= before
     assert earmark.compare(people / "ada/0.png", people / "ada/1.png", model=tuned)
     assert not earmark.compare(people / "ada/0.png", people / "bao/1.png", model=tuned)
+
+
+def test_fine_tuning_keeps_a_start_that_is_stricter_than_the_recipe(model, tmp_path):
+    strict = replace(model.bundle.grid.calibration, allowance=2, narrowing=0)
+    start = replace(model.bundle, grid=replace(model.bundle.grid, calibration=strict))
+    plan = Plan(None, None, start, start.locator, tmp_path)
+    tuned, _ = calibrated(start, plan, DescriberRecipe(validation_people=2), SILENT)
+    assert (tuned.grid.calibration.allowance, tuned.grid.calibration.narrowing) == (2, 0)
 
 
 def test_a_locator_goes_on_from_a_bundle_and_takes_its_place(people, model, tmp_path):

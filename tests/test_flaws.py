@@ -12,7 +12,7 @@ from earmark import Model, NoEarError, compare
 from earmark.evaluation.flaws import FLAWS, close_up
 from earmark.evaluation.searches import Sample, gallery_of, search
 from earmark.recognition.calibration import Calibration
-from earmark.recognition.quality import clearness
+from earmark.recognition.quality import Quality
 
 FAINT_FLAWS = ("glare", "white oval")  # which are not refused outright
 # The vector of this embedder is a thumbnail, so a shared flaw is all that it would see.
@@ -60,7 +60,9 @@ def test_a_mosaic_is_less_clear_than_its_photo(model, close_ups):
     plain, mosaic = (
         model.describer.crop(FLAWS[own](close_ups[0])) for own in ("none", "pixelated")
     )
-    clear, coarse = (clearness(plain.ear, own.pixels, plain.sharpness) for own in (plain, mosaic))
+    clear, coarse = (
+        Quality(plain.ear, own.pixels, plain.sharpness).clearness for own in (plain, mosaic)
+    )
     assert coarse < 0.85 * clear
 
 

@@ -11,7 +11,7 @@ from earmark.evaluation.causes import Cause, Look, likely_cause, look_of
 from earmark.evaluation.intervals import wilson
 from earmark.evaluation.verdict import Finding, Verdict
 from earmark.recognition.model import Ear
-from earmark.recognition.quality import flaw_of
+from earmark.recognition.quality import Quality
 
 
 def tries(named, people, photos=1):
@@ -53,7 +53,9 @@ def test_a_blurred_ear_is_not_taken_for_a_covered_one():
     bare = Detection(Box(0, 0, 100, 160), 1)
     view = np.asarray(ear_photo(0).convert("L"))
     sharp, blurred = (
-        Ear("", bare.box, True, sharpness, np.ones(1), b"", flaw=flaw_of(bare, view, sharpness))
+        Ear(
+            "", bare.box, True, sharpness, np.ones(1), b"", flaw=Quality(bare, view, sharpness).flaw
+        )
         for sharpness in (0.6, 0.2)
     )
     assert blurred.flaw > 0.3 and blurred.obscured == pytest.approx(sharp.obscured)

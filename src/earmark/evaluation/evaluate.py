@@ -14,8 +14,8 @@ from earmark.evaluation.datasets import Dataset, fingerprint, read_dataset
 from earmark.evaluation.embeddings import Embeddings
 from earmark.evaluation.groups import by_group
 from earmark.evaluation.lists import Lists, PairList
-from earmark.evaluation.metrics import Floats, cmc, count_listed
-from earmark.evaluation.pairs import Pairs, Scores, score_table
+from earmark.evaluation.metrics import cmc, count_listed
+from earmark.evaluation.pairs import Pairs, Scores, score_table, strangers_table
 from earmark.evaluation.protocols import Trial
 from earmark.evaluation.resplitting import AnyProtocol, plan_trials
 from earmark.evaluation.results import Evaluation, ModelComparison
@@ -28,7 +28,6 @@ from earmark.folders import LabelledPhoto
 from earmark.progress import SILENT, Progress
 from earmark.recognition.bundle import Bundle
 from earmark.recognition.calibration import SEARCH_RATE, VERIFY_RATE, checked_rate
-from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Model
 
 Data = str | os.PathLike[str] | Lists | PairList | Embeddings
@@ -129,7 +128,7 @@ def _on_trials(
     )
     if not isinstance(model, Model):  # nothing can be decided without a calibration
         return evaluation
-    thresholds = _thresholds(matcher, pairs.shared_flaws, options)
+    thresholds = pairs.strangers.threshold(options.rates[1])
     return replace(
         evaluation,
         measures=found | measures.comparison_measures(pairs, thresholds, seed),
@@ -157,18 +156,16 @@ def _on_pairs(
         raise InputError(f"{data.file}: it needs pairs of one person and of two, new to the model")
     first, second = np.array([(places[pair.first], places[pair.second]) for pair in kept]).T
     matcher, same = model.matcher, np.array([pair.same for pair in kept])
+    pairs = [([samples[one]], [samples[other]]) for one, other in zip(first, second, strict=True)]
     values = np.array(
-        [
-            score_table(matcher, [samples[one]], [samples[other]]).item()
-            for one, other in options.progress.track([*zip(first, second, strict=True)], "Matching")
-        ]
+        [score_table(matcher, *pair).item() for pair in options.progress.track(pairs, "Matching")]
     )
     scores = Scores([sample.photo for sample in samples], first, second, same, values)
     counts = count_listed(values, same, first)
     found, promised = measures.pair_measures(counts, options.seed), {}
     if isinstance(model, Model):
-        flaws = matcher.unseen_flaws([sample.template for sample in samples])
-        thresholds = _thresholds(matcher, np.minimum(flaws[first], flaws[second]), options)
+        strangers = (strangers_table(matcher, *pair) for pair in pairs)
+        thresholds = np.array([own.threshold(options.rates[1]).item() for own in strangers])
         found |= measures.listed_measures(scores, thresholds, options.seed)
         promised = {"false_pairs_matched": options.rates[1]}
     method = f"{same.sum():,} of one person and {(~same).sum():,} of two"
@@ -184,7 +181,3 @@ def _samples(
     if isinstance(model, Embeddings):
         return model.samples(photos, options.progress)
     return describe(model, photos, options.cropped, options.progress)
-
-
-def _thresholds(matcher: Matcher, shared_flaws: Floats, options: Options) -> Floats:
-    return matcher.in_comparison.sharing(shared_flaws).threshold(options.rates[1])

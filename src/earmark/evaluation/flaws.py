@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from earmark.anatomy import Floats
 from earmark.photos import PhotoSource, load_photo
+from earmark.recognition.aligning import mean_colour
 from earmark.recognition.detections import Box
 
 SIDE = 320
@@ -24,9 +25,7 @@ def close_up(photo: PhotoSource, box: Box) -> Image.Image:
     side = round(max(box.width, box.height) / _EAR_SHARE)
     left, top = box.x + (box.width - side) // 2, box.y + (box.height - side) // 2
     image = load_photo(photo).image
-    ground = Image.new(
-        "RGB", (side, side), image.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0))
-    )
+    ground = Image.new("RGB", (side, side), mean_colour(image))
     ground.paste(image, (-left, -top))
     return ground.resize((SIDE, SIDE), Image.Resampling.BICUBIC)
 

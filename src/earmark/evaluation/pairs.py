@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from earmark.evaluation.metrics import Floats, Integers, PairCounts, count_pairs
 from earmark.evaluation.searches import Sample
+from earmark.recognition.calibration import Strangers
 from earmark.recognition.matching import Matcher
 from earmark.tables import csv_line
 
@@ -65,7 +66,7 @@ class Pairs:
     columns: NDArray[np.str_]
     counts: PairCounts
     scores: Scores
-    shared_flaws: Floats  # shaped as the table; see `Matcher.unseen_flaws`
+    strangers: Strangers  # in each cell of the table
 
     @classmethod
     def score(
@@ -75,19 +76,16 @@ class Pairs:
         people = sorted({sample.subject for sample in probes})[: MOST_PHOTOS // 2]
         enrolled, probes = _thinned(enrolled, people), _thinned(probes, people)
         subjects = _subjects(probes), _subjects(enrolled)
-        flaws = (
-            matcher.unseen_flaws([own.template for own in side]) for side in (probes, enrolled)
-        )
-        shared = np.minimum.outer(*flaws)
+        strangers = strangers_table(matcher, probes, enrolled)
         if across:
             table = score_table(matcher, probes, enrolled)
             scores = Scores.where(np.ones(table.shape, bool), table, probes, enrolled)
-            return cls(table, *subjects, count_pairs(table, *subjects), scores, shared)
+            return cls(table, *subjects, count_pairs(table, *subjects), scores, strangers)
         every, split = enrolled + probes, len(enrolled)
         table = score_table(matcher, every)
         scores = Scores.where(np.triu(np.ones(table.shape, bool), 1), table, every, every)
         counts = count_pairs(table, _subjects(every))
-        return cls(table[split:, :split], *subjects, counts, scores, shared)
+        return cls(table[split:, :split], *subjects, counts, scores, strangers)
 
 
 def score_table(
@@ -101,6 +99,12 @@ def score_table(
         templates = ([own.template for own in side if own.template] for side in sides)
         scores[np.ix_(seen[0], seen[-1])] = matcher.compare(*templates)
     return scores
+
+
+def strangers_table(
+    matcher: Matcher, first: Sequence[Sample], second: Sequence[Sample]
+) -> Strangers:
+    return matcher.in_place_of([own.template for own in first], [own.template for own in second])
 
 
 def _subjects(samples: Sequence[Sample]) -> NDArray[np.str_]:

@@ -108,7 +108,5 @@ def _false_pairs(matcher: Matcher, probes: Sequence[Sample]) -> float:
     some = probes[:_PAIRED]
     if len(usable := [own.template for own in some if own.template]) < 2:
         return 0
-    flaws = matcher.unseen_flaws(usable)
-    strangers = matcher.in_comparison.sharing(np.minimum.outer(flaws, flaws))
-    matched = matcher.compare(usable) > strangers.threshold(VERIFY_RATE)
+    matched = matcher.compare(usable) > matcher.in_place_of(usable, usable).threshold(VERIFY_RATE)
     return float(np.triu(matched, 1).sum() / (len(some) * (len(some) - 1) / 2))

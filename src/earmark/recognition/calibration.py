@@ -50,7 +50,8 @@ class Strangers(NamedTuple):
         """The share of strangers who would score as high: the inverse of `threshold`."""
         fisher = np.arctanh(np.asarray(scores, float).clip(-1 + 1e-12, 1 - 1e-12))
         deviations = (fisher - self.levels) / (self.spread * 2**0.5)
-        return np.minimum([self.claims * erfc(deviation) / 2 for deviation in deviations], 1.0)
+        tails = np.reshape([erfc(deviation) / 2 for deviation in deviations.flat], deviations.shape)
+        return np.minimum(self.claims * tails, 1.0)
 
     def sharing(self, flaws: ArrayLike) -> Strangers:
         """If the enrolled photo had the same flaw as each probe."""
@@ -87,6 +88,12 @@ class Calibration:
         level, spread = np.max([_level_and_spread(photos), _level_and_spread(people)], axis=0)
         doubt = (people.size / 2) ** -0.5  # few pairs of people may include no look-alikes
         return cls(float(level), float(spread * (1 + doubt)))
+
+    def no_looser_than(self, other: Calibration) -> Calibration:
+        # A higher level puts more probes below it, so it would narrow where the other does not.
+        narrowing = 0 if self.level > other.level else min(self.narrowing, other.narrowing)
+        level, spread = max(self.level, other.level), max(self.spread, other.spread)
+        return Calibration(level, spread, max(self.allowance, other.allowance), narrowing)
 
     def in_claim(self, rivals: Floats, people: int) -> Strangers:
         """`rivals` holds each probe's best cosines, best first, leaving out the claimed person."""

@@ -36,10 +36,9 @@ def compare(
     """At most the share `false_match_rate` of pairs of different people match: by default 0.1%."""
     rate = VERIFY_RATE if false_match_rate is None else checked_rate(false_match_rate)
     model = model or _bundled_model()
-    first, second = model.ears([a, b], cropped=cropped)
-    score = model.matcher.compare([first.template], [second.template]).item()
-    shared = model.matcher.unseen_flaws([first.template, second.template]).min()
-    strangers = model.matcher.in_comparison.sharing(shared)
+    first, second = ([ear.template] for ear in model.ears([a, b], cropped=cropped))
+    score = model.matcher.compare(first, second).item()
+    strangers = model.matcher.in_place_of(first, second)
     threshold = strangers.threshold(rate).item()
     return Comparison(
         score > threshold, score, threshold, strangers.stated_rate([score], rate).item()

@@ -15,7 +15,7 @@ from earmark.errors import NoEarError
 from earmark.photos import PhotoSource
 from earmark.recognition.aligning import REACH, align, cut, upright
 from earmark.recognition.detections import Box, Detection, main_ear
-from earmark.recognition.quality import DARKEST, LEAST_SHOWN, flaw_of, sharpness
+from earmark.recognition.quality import DARKEST, LEAST_SHOWN, Quality, sharpness
 from earmark.recognition.scaling import ScaledPhoto
 
 Finder = Callable[[ScaledPhoto], list[Detection]]
@@ -39,8 +39,8 @@ class Crop:
     kept: Callable[[], Image.Image]  # cuts the ear alone, for a later model
 
     @cached_property
-    def flaw(self) -> float:
-        return flaw_of(self.ear, self.pixels, self.sharpness)
+    def quality(self) -> Quality:
+        return Quality(self.ear, self.pixels, self.sharpness)
 
     def jpeg(self) -> bytes:
         file = io.BytesIO()

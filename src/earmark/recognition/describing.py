@@ -14,7 +14,7 @@ from earmark.recognition.crops import Crop, Finder, align_ear, crop_ear
 from earmark.recognition.detections import Detection
 from earmark.recognition.grids import pack_grid
 from earmark.recognition.locating import Locator
-from earmark.recognition.quality import MOST_FLAW, clearness
+from earmark.recognition.quality import MOST_FLAW
 from earmark.recognition.runtime import Graph
 
 
@@ -46,7 +46,7 @@ class Describer:
         if self._bundle.grid:
             return align_ear(photo, *size, find or self.locator.in_crop)
         crop = crop_ear(photo, *size, find or partial(screening.in_crop, self.locator))
-        if crop.flaw > MOST_FLAW:
+        if crop.quality.flaw > MOST_FLAW:
             cause = "the ear is not clear enough for this model; uncover it, and light it evenly"
             raise NoEarError(crop.photo, cause, "covered")
         return crop
@@ -56,7 +56,7 @@ class Describer:
         [vector], *cells = self._graph.outputs(crop.pixels[None])
         if not self._bundle.grid:
             return vector, b""
-        cells[0][..., -1] *= clearness(crop.ear, crop.pixels, crop.sharpness)
+        cells[0][..., -1] *= crop.quality.clearness
         return vector, pack_grid(cells[0])
 
 

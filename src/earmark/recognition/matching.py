@@ -109,12 +109,17 @@ class Matcher:
 
     @property
     def in_comparison(self) -> Strangers:
-        """How strangers score in `compare`."""
+        """How strangers' clear photos score in `compare`."""
         return (self._grid.calibration if self._grid else self._calibration).in_comparison()
 
-    def unseen_flaws(self, photos: Sequence[Template | None]) -> Floats:
-        """What `compare` has not taken off. A pair's strangers are `sharing` the lesser of two."""
-        return np.array([self._unseen_flaw([own]) if own else 0.0 for own in photos])
+    def in_place_of(
+        self, first: Sequence[Template | None], second: Sequence[Template | None]
+    ) -> Strangers:
+        """How strangers would score in each cell of `compare`'s table, with that pair's flaws."""
+        flaws = (
+            [self._unseen_flaw([own]) if own else 0 for own in side] for side in (first, second)
+        )
+        return self.in_comparison.sharing(np.minimum.outer(*flaws))
 
     def likeness(self, probe: bytes, grids: Sequence[bytes]) -> Floats:
         assert self._grid

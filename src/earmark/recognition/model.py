@@ -40,7 +40,7 @@ class Ear:
     jpeg: bytes = field(repr=False)
     grid: bytes = field(default=b"", repr=False)
     side: Side | None = None
-    flaw: float = 0  # see `quality.flaw_of`
+    flaw: float = 0  # see `Quality.flaw`
     turn: float | None = None  # as a `Detection`'s
     brightness: float = 128  # the mean level of its view
 
@@ -165,7 +165,7 @@ class Model:
             crop.jpeg() if keep else b"",
             grid,
             side,
-            crop.flaw,
+            crop.quality.flaw,
             crop.ear.turn,
             brightness,
         )

@@ -19,19 +19,27 @@ _SHADING = (0.08, 0.13), (0.8, 1)  # by the share of all change that the smaller
 _SMOOTHNESS = (0.54, 0.7), (1, 0.55)  # finer detail than skin has is a mesh, grain or square pixels
 
 
-def clearness(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
-    """From 0 to 1: the flaws of a whole view, which a grid's own weights do not show."""
-    tones = min(_exposure(view) ** _EXPOSURE_POWER, _shading(view))  # clipping lowers both
-    return float(_certainty(ear) * _focus(sharp) * tones)
+class Quality:
+    """Of one view of an ear, whose `sharpness` is `sharp`."""
 
+    def __init__(self, ear: Detection, view: NDArray[np.uint8], sharp: float) -> None:
+        self._ear, self._view, self._sharp, self._exposure = ear, view, sharp, _exposure(view)
 
-def flaw_of(ear: Detection, view: NDArray[np.uint8], sharp: float) -> float:
-    """From 0 for a sharp, bare and well exposed ear, to 1."""
-    return 1 - _certainty(ear) * min(ear.shown / _CLEAR_SHOWN, 1) * _detail(sharp) * _exposure(view)
+    @property
+    def clearness(self) -> float:
+        """From 0 to 1: the flaws of a whole view, which a grid's own weights do not show."""
+        tones = min(self._exposure**_EXPOSURE_POWER, _shading(self._view))  # clipping lowers both
+        return float(_certainty(self._ear) * _focus(self._sharp) * tones)
+
+    @property
+    def flaw(self) -> float:
+        """From 0 for a sharp, bare and well exposed ear, to 1."""
+        bare = min(self._ear.shown / _CLEAR_SHOWN, 1)
+        return 1 - _certainty(self._ear) * bare * _detail(self._sharp) * self._exposure
 
 
 def without_blur(flaw: float, sharp: float) -> float:
-    """What `flaw_of` would give if the same ear were neither blurred nor grainy."""
+    """What `Quality.flaw` would be if the same ear were neither blurred nor grainy."""
     return 1 - (1 - flaw) / _detail(sharp)
 
 

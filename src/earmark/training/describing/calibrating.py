@@ -52,16 +52,18 @@ def calibrated(
     for name, (_, own) in found.items():
         progress.note(f"Strangers among {name} score {own.level:.3f} ± {own.spread:.3f}.")
     drawn = found.get("rendered people", ())
-    start = plan.start
+    vector, score = (worst(own, recipe.allowance) for own in zip(*found.values(), strict=True))
+    score, start, basis = replace(score, narrowing=recipe.narrowing), plan.start, list(found)
     if start and start.grid and not plan.calibration_sets:
         # Few or no real strangers were seen, so decisions may only become stricter.
         before = start.config[_ON_RENDERED]
         stated = start.calibration, start.grid.calibration
-        found["the starting model's people"] = tuple(map(_drifted, stated, before, drawn or stated))
-    vector, score = (worst(own, recipe.allowance) for own in zip(*found.values(), strict=True))
-    grid = replace(grid, calibration=replace(score, narrowing=recipe.narrowing))
+        inherited = map(_drifted, stated, before, drawn or stated)
+        vector, score = map(Calibration.no_looser_than, (vector, score), inherited)
+        basis.append("the starting model's people")
+    grid = replace(grid, calibration=score)
     config = {_ON_RENDERED: [astuple(own)[:2] for own in drawn]}
-    return replace(bundle, calibration=vector, grid=grid, config=config), "; ".join(found) + "."
+    return replace(bundle, calibration=vector, grid=grid, config=config), "; ".join(basis) + "."
 
 
 def _clear_weight(cameras: Iterable[list[Sample]], plan: Plan) -> float:
@@ -100,6 +102,5 @@ def _real(plan: Plan, recipe: DescriberRecipe) -> Iterator[tuple[Dataset, list[L
 def _drifted(stated: Calibration, before: Sequence[float], now: Calibration) -> Calibration:
     """A calibration, moved as far as rendered strangers' scores have moved up."""
     level, spread = before
-    return Calibration(
-        stated.level + max(now.level - level, 0), stated.spread * max(now.spread / spread, 1)
-    )
+    risen, widened = max(now.level - level, 0), max(now.spread / spread, 1)
+    return replace(stated, level=stated.level + risen, spread=stated.spread * widened)

@@ -4,6 +4,8 @@ import copy
 import itertools
 import logging
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
@@ -51,8 +53,7 @@ def quantised(traced: bytes, examples: Tensor) -> tuple[bytes, dict[str, Tensor]
         ):
             chosen.append(node.name)
             integers.update(node.output)
-    logging.disable(logging.WARNING)  # it advises steps that were taken, on the root logger
-    with tempfile.TemporaryDirectory() as folder:
+    with _without_warnings(), tempfile.TemporaryDirectory() as folder:
         quantization.quantize_static(
             model,
             file := Path(folder, "graph.onnx"),
@@ -64,7 +65,6 @@ def quantised(traced: bytes, examples: Tensor) -> tuple[bytes, dict[str, Tensor]
             reduce_range=True,  # 7-bit kernels, as AVX2's sums of two products would overflow
         )
         model = onnx.load(file)
-    logging.disable(logging.NOTSET)
     del model.graph.value_info[:]
     kernels = {
         tensor.name.removesuffix("_quantized"): torch.tensor(onnx.numpy_helper.to_array(tensor))
@@ -72,3 +72,14 @@ def quantised(traced: bytes, examples: Tensor) -> tuple[bytes, dict[str, Tensor]
         if tensor.data_type == onnx.TensorProto.INT8 and len(tensor.dims) == 4
     }
     return model.SerializeToString(), kernels
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """The quantiser advises steps that were taken, on the root logger."""
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
+    try:
+        yield
+    finally:
+        logging.disable(before)
