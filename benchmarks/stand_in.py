@@ -98,6 +98,9 @@ class _GridChecker:
     ) -> list[int]:
         return self._matcher.linked(_bare(photos), subject, _bare(group), _Bare(people), rate)
 
+    def comparability(self, photo: Template, others: Probe) -> float:
+        return 0
+
 
 class _Bare:
     def __init__(self, people: People) -> None:

@@ -17,6 +17,7 @@ Probe = Sequence[Template]  # photos of one person, which are fused
 SHORTLIST = RIVALS + 1
 _MOST_PHOTOS = 10  # of one person, that are matched: those with the nearest vectors
 _SHARED_FLAW = 0.8  # in Fisher's z: how alike two wholly flawed photos of strangers would be
+_SLIGHT_FLAW, _SAME_OUTLINE = 0.1, (0.85, 0.96)  # the second is a correlation of cells' weights
 _LINK_RATE = 0.02  # of strangers, whose photo may pass among a member's in one probe
 
 
@@ -120,6 +121,22 @@ class Matcher:
             [self._unseen_flaw([own]) if own else 0 for own in side] for side in (first, second)
         )
         return self.in_comparison.sharing(np.minimum.outer(*flaws))
+
+    def comparability(self, photo: Template, others: Sequence[Template]) -> float:
+        """From 0 to 1: whether it and one of the others are clear, and show the same outline.
+
+        Two such photos of one ear hardly ever score low, as those of other poses often do.
+        """
+        grids = [own.grid for own in others if own.grid]
+        if not (self._grid and photo.grid and grids):
+            return 0
+        shape, every = (self._grid.rows, self._grid.columns), [photo.grid, *grids]
+        outlines = np.array([cell_weights(grid, shape).ravel() for grid in every])
+        outlines -= outlines.mean(axis=1, keepdims=True)
+        outlines /= np.linalg.norm(outlines, axis=1, keepdims=True) + 1e-9
+        clear = (1 - self._flaws(every) / _SLIGHT_FLAW).clip(0)
+        alike = np.interp(outlines[1:] @ outlines[0], _SAME_OUTLINE, (0, 1))
+        return float((alike * np.minimum(clear[0], clear[1:])).max())
 
     def likeness(self, probe: bytes, grids: Sequence[bytes]) -> Floats:
         assert self._grid
