@@ -1,11 +1,21 @@
 """What enrolment refuses, chosen error rates, and fused probes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 from support import ear_photo, random_templates, records, reopened, run, upload
 
 import earmark
+from earmark.gallery.people.admission import flaw
+from earmark.gallery.people.mismatches import mismatches
+from earmark.recognition.calibration import Calibration
+from earmark.recognition.detections import Detection
+from earmark.recognition.matching import Matcher
+from earmark.recognition.people import PeopleInMemory
+from earmark.recognition.quality import certainty
+from earmark.recognition.templates import Template, quantise
 
 
 def poor(reason):
@@ -45,6 +55,45 @@ def test_a_misfiled_photo_is_blamed_and_not_its_owner(clinic, place):
     offers.insert(place, ("ada", b"bao/0"))
     assert clinic.enroll_many(offers)[place].reason == "mismatch"
     assert clinic.subjects(containing="a") == {"ada": 2, "bao": 1}
+
+
+def test_a_misfiled_photo_that_passes_for_the_persons_does_not_shut_out_its_owner(clinic):
+    offers = [("ada", b"ada/0"), ("ada", b"bao/0"), ("bao", b"bao/2"), ("bao", b"bao/4")]
+    assert "matches bao" in str(clinic.enroll_many(offers, allow="mismatch")[1])
+    assert clinic.subjects(containing="a") == {"ada": 1, "bao": 2}
+
+
+def test_of_one_person_under_two_names_the_first_is_enrolled(clinic):
+    offers = [(name, b"ada/%d" % (2 * at)) for at, name in enumerate(["ada", "ada", "ava", "ava"])]
+    clinic.enroll_many(offers)
+    assert clinic.subjects(containing="a") == {"ada": 2}
+
+
+def test_photos_that_fit_only_as_a_group_are_all_enrolled():
+    # The first pair is too little like either of the second, and enough like their mean.
+    rows = [[0.3, 0, 0.95], [0.3, 0, 0.95], [0.8, 0.6, 0], [0.8, -0.6, 0]]
+    offered = {at: Template(row, side="left") for at, row in enumerate(quantise(np.array(rows)))}
+    matcher = Matcher(Calibration(0.28, 0.05, allowance=0))
+    assert not mismatches("ada", [], offered, PeopleInMemory({}), matcher)
+
+
+def test_only_clear_views_with_one_outline_are_comparable(model):
+    plain, other = ear_photo(0), ear_photo(0, 1)
+    covered = other.copy()
+    covered.paste("black", (0, 0, other.width, other.height // 3))
+    first, *rest = (ear.template for ear in model.ears([plain, other, covered], cropped=True))
+    assert model.matcher.comparability(first, rest) > 0.5
+    assert model.matcher.comparability(first, rest[1:]) == 0
+
+
+def test_a_doubtful_ear_on_its_side_is_not_enrolled(model):
+    [ear] = model.ears(ear_photo(0), cropped=True)
+    upright, lying = (
+        replace(ear, certainty=certainty(Detection(ear.box, 0.7, frame=frame)))
+        for frame in ([[1, 0, 0], [0, 1, 0]], [[0, 1, 0], [-1, 0, 0]])
+    )
+    assert flaw(lying, ()).reason == "doubtful"
+    assert not flaw(upright, ()) and not flaw(lying, ["doubtful"])
 
 
 def test_of_two_peoples_photos_in_equal_numbers_none_is_trusted(clinic):

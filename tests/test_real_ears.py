@@ -37,8 +37,7 @@ def test_members_are_named_and_strangers_are_not(
         rows = [row for row in enrolled if row[0] in members]
         csv.writer(file).writerows([("subject", "photo"), *rows])
     run("enroll", "--from", tmp_path / "list.csv", *options)
-    # Someone whose photos are all unlike each other is refused, and then counts as missed.
-    assert len(records(run("list", "--json"))) >= 49
+    assert len(records(run("list", "--json"))) == 50
     answers = records(run("identify", "--json", *options, *(photo for _, photo in probes)))
 
     first, named, strangers = [], [], []
@@ -50,3 +49,9 @@ def test_members_are_named_and_strangers_are_not(
             strangers.append(answer.get("subject") is not None)
     print(f"first {mean(first):.1%}, named {mean(named):.1%}, strangers {mean(strangers):.1%}")
     assert mean(first) >= least_first and mean(named) >= least_named and mean(strangers) <= 0.01
+
+
+def test_an_eye_is_not_enrolled_for_an_ear_that_hair_hides(empty):
+    photos = [shared("London") / f"003/neutral_{own}.jpg" for own in ("front", "left_3quarter")]
+    empty.enroll_many([("ada", photo) for photo in photos], allow="mismatch")
+    assert not empty.people

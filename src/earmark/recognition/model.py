@@ -22,7 +22,7 @@ from earmark.recognition.cores import cores
 from earmark.recognition.describing import Describer
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.matching import Matcher
-from earmark.recognition.quality import without_blur
+from earmark.recognition.quality import certainty, without_blur
 from earmark.recognition.scaling import ScaledPhoto
 from earmark.recognition.templates import Template, quantise
 
@@ -43,6 +43,7 @@ class Ear:
     flaw: float = 0  # see `Quality.flaw`
     turn: float | None = None  # as a `Detection`'s
     brightness: float = 128  # the mean level of its view
+    certainty: float = 1  # that it is an ear
 
     @property
     def obscured(self) -> float:
@@ -168,6 +169,7 @@ class Model:
             crop.quality.flaw,
             crop.ear.turn,
             brightness,
+            certainty(crop.ear),
         )
 
     @contextmanager

@@ -9,10 +9,12 @@ from earmark.recognition.detections import Detection
 SHORTEST_EAR = 24  # pixels
 LEAST_SHARPNESS = 0.34  # below it, most of London's ears no longer match their own sharp photo
 
+LEAST_CERTAINTY = 0.7  # to be enrolled; few of the locks of hair that pass for an ear reach it
 LEAST_SHOWN = 0.35  # of an ear, to be described at all
 DARKEST = 30  # a photo's mean level
 MOST_FLAW = 0.6  # for a model with no grid
 _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
+_ON_ITS_SIDE = (0.78, 0.82), (0.7, 1)  # by the score; London's eyes reach 0.77
 # Set by how much more alike London's strangers become when both are blurred, or both glare.
 _FOCUS, _EXPOSURE_POWER = ((0.28, 0.35, 0.42), (0.65, 0.85, 1)), 0.3
 _SHADING = (0.08, 0.13), (0.8, 1)  # by the share of all change that the smaller half of steps make
@@ -29,13 +31,13 @@ class Quality:
     def clearness(self) -> float:
         """From 0 to 1: the flaws of a whole view, which a grid's own weights do not show."""
         tones = min(self._exposure**_EXPOSURE_POWER, _shading(self._view))  # clipping lowers both
-        return float(_certainty(self._ear) * _focus(self._sharp) * tones)
+        return float(certainty(self._ear) * _focus(self._sharp) * tones)
 
     @property
     def flaw(self) -> float:
         """From 0 for a sharp, bare and well exposed ear, to 1."""
         bare = min(self._ear.shown / _CLEAR_SHOWN, 1)
-        return 1 - _certainty(self._ear) * bare * _detail(self._sharp) * self._exposure
+        return 1 - certainty(self._ear) * bare * _detail(self._sharp) * self._exposure
 
 
 def without_blur(flaw: float, sharp: float) -> float:
@@ -51,9 +53,14 @@ def _focus(sharp: float) -> float:
     return float(np.interp(sharp, *_FOCUS))
 
 
-def _certainty(ear: Detection) -> float:
-    """Whatever makes an ear look less like one lowers it, of any kind."""
-    return min(ear.score / _CLEAR_SCORE, 1)
+def certainty(ear: Detection) -> float:
+    """From 0 to 1. Whatever makes an ear look less like one lowers it, of any kind.
+
+    An eye or a mouth can pass for an ear on its side, so one that lies so must score more.
+    """
+    on_its_side = 45 < abs(ear.roll) < 135
+    trust = float(np.interp(ear.score, *_ON_ITS_SIDE)) if on_its_side else 1
+    return min(ear.score / _CLEAR_SCORE, 1) * trust
 
 
 def _shading(view: NDArray[np.uint8]) -> float:

@@ -1,8 +1,11 @@
 """Which ears may be enrolled. A poor or wrong template spoils every later decision."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
+
+import numpy as np
 
 from earmark.errors import InputError, RefusedError
 from earmark.gallery.log.state import Person, today
@@ -13,8 +16,8 @@ from earmark.gallery.people.recognition import Enrolled
 from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Ear
 from earmark.recognition.people import People
-from earmark.recognition.quality import LEAST_SHARPNESS, SHORTEST_EAR
-from earmark.recognition.templates import Template
+from earmark.recognition.quality import LEAST_CERTAINTY, LEAST_SHARPNESS, SHORTEST_EAR
+from earmark.recognition.templates import Probes, Template
 from earmark.subjects import loose_key
 
 _LEAST_RATE = 0.001  # of newcomers' photos taken for someone else's, however strict searches are
@@ -25,6 +28,7 @@ Causes = Iterator[tuple[int, str]]  # a refused photo's place, and why
 class Refusal(StrEnum):
     SMALL = "small"
     BLURRED = "blurred"
+    DOUBTFUL = "doubtful"
     AMBIGUOUS = "ambiguous"
     DUPLICATE = "duplicate"
     MISMATCH = "mismatch"
@@ -47,8 +51,12 @@ def flaw(ear: Ear, allow: Collection[Refusal]) -> RefusedError | None:
     if length < SHORTEST_EAR:  # and so it is blurred too, which needs no second override
         cause = f"the ear is too small ({length} pixels long, of {SHORTEST_EAR} needed); go closer"
         return None if Refusal.SMALL in allow else _refusal(ear, Refusal.SMALL, cause)
-    if ear.sharpness < LEAST_SHARPNESS and Refusal.BLURRED not in allow:
-        return _refusal(ear, Refusal.BLURRED, "the ear is too blurred; take a sharper photo")
+    if ear.sharpness < LEAST_SHARPNESS:  # and so it may be doubtful too
+        cause = "the ear is too blurred; take a sharper photo"
+        return None if Refusal.BLURRED in allow else _refusal(ear, Refusal.BLURRED, cause)
+    if ear.certainty < LEAST_CERTAINTY and Refusal.DOUBTFUL not in allow:
+        cause = "what was found may not be an ear; take an upright photo with the ear uncovered"
+        return _refusal(ear, Refusal.DOUBTFUL, cause)
     return None
 
 
@@ -128,13 +136,43 @@ def _mismatches(batch: _Batch) -> Causes:
 
 
 def _duplicates(batch: _Batch) -> Causes:
-    """Ears that a search would give another name, once the photos before them are enrolled."""
+    """Ears that a search would give another name, once the photos before them are enrolled.
+
+    A photo that gets several of one person's refused may be theirs, misfiled. So it goes last.
+    """
+    named = _named_in_turn(batch, list(batch.photos))
+    votes = Counter((batch.photos[at][0], _closest(batch, at, named)) for at in named)
+    suspects = {place for (_, place), count in votes.items() if count > 1 and place is not None}
+    if suspects:
+        order = sorted(batch.photos, key=lambda place: (place in suspects, place in named))
+        named = _named_in_turn(batch, order)
+    for place, subject in named.items():
+        yield place, f"the ear matches {subject}, who is enrolled; check the name"
+
+
+def _named_in_turn(batch: _Batch, order: Sequence[int]) -> dict[int, str]:
     people, rate = batch.people(), max(batch.view.policy.search_rate, _LEAST_RATE)
-    for place, (subject, template) in batch.photos.items():
+    others = {}
+    for place in order:
+        subject, template = batch.photos[place]
         if (named := _named(template, subject, people, rate, batch.matcher)) in (None, subject):
             people.add(subject, template)
-        else:
-            yield place, f"the ear matches {named}, who is enrolled; check the name"
+        elif named:
+            others[place] = named
+    return others
+
+
+def _closest(batch: _Batch, place: int, named: Mapping[int, str]) -> int | None:
+    """The admitted photo that gave this one another name, if that name has more in the batch."""
+    theirs = {
+        at: template.vector
+        for at, (subject, template) in batch.photos.items()
+        if subject == named[place] and at not in named
+    }
+    if len(theirs) < 2:
+        return None
+    cosines = Probes(batch.photos[place][1].vector[None]).cosines(np.array([*theirs.values()]))
+    return list(theirs)[cosines.argmax()]
 
 
 def _named(
