@@ -1,9 +1,6 @@
-"""The default decisions: clean photos refused, galleries of each size, and of mixed cameras.
+"""The default decisions: clean photos refused, galleries of each size, and of mixed cameras."""
 
-python -m benchmarks.decisions MODEL DATA…
-"""
-
-import sys
+import argparse
 from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from pathlib import Path
@@ -24,6 +21,7 @@ from earmark.recognition.calibration import VERIFY_RATE
 from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Ear
 
+TABLES = "refusals", "sizes", "mixes"
 GALLERIES = {1: 100, 3: 60, 10: 40, 50: 20, 90: 20}  # how many are drawn, by size
 MINORITIES, MAJORITY = (3, 10), 99  # people
 MIXED_GALLERIES, MIXED_STRANGERS = 20, 60
@@ -38,7 +36,7 @@ def refusals(dataset: Dataset, model: Model) -> None:
     """London's other photos are not profiles."""
     photos = [own.path for own in dataset.photos]
     photos = [own for own in photos if dataset.name != "London" or "profile" in own.stem]
-    found = model.try_ears(photos, cropped=dataset.cropped, keep=False)
+    found = model.try_ears(photos, cropped=dataset.cropped)
     ears = [ear for ear in found if isinstance(ear, Ear)]
     admitted = [ear for ear in ears if not flaw(ear, ())]
     shares = (f"{1 - len(own) / len(photos):.2%}" for own in (ears, admitted))
@@ -101,17 +99,24 @@ def camera_of(dataset: Dataset, model: Model) -> Camera:
     return Camera(enrolled, probes)
 
 
-def main(model: Model, datasets: Sequence[Dataset]) -> None:
-    heading("Refused", "in a search", "at enrolment")
-    for dataset in datasets:
-        refusals(dataset, model)
+def main(model: Model, datasets: Sequence[Dataset], tables: Sequence[str]) -> None:
+    if "refusals" in tables:
+        heading("Refused", "in a search", "at enrolment")
+        for dataset in datasets:
+            refusals(dataset, model)
     cameras = {dataset.name: camera_of(dataset, model) for dataset in datasets}
     matcher = RememberingMatcher(model.bundle)
-    for name, camera in cameras.items():
-        by_size(name, camera, matcher)
-    if len(cameras) > 1:
+    if "sizes" in tables:
+        for name, camera in cameras.items():
+            by_size(name, camera, matcher)
+    if "mixes" in tables and len(cameras) > 1:
         mixes(cameras, matcher)
 
 
 if __name__ == "__main__":
-    main(Model.load(sys.argv[1]), [read_dataset(Path(folder)) for folder in sys.argv[2:]])
+    parser = argparse.ArgumentParser("python -m benchmarks.decisions", description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    options = parser.parse_args()
+    main(Model.load(options.model), list(map(read_dataset, options.data)), options.tables)

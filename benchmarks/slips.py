@@ -55,7 +55,7 @@ def main(folder: Path, model: Model) -> None:
     dataset, people = read_dataset(folder), defaultdict[str, list[Template]](list)
     chosen = sorted({photo.subject for photo in dataset.photos})[:PEOPLE]
     photos = [photo for photo in dataset.photos if photo.subject in chosen]
-    ears = model.try_ears([photo.path for photo in photos], cropped=dataset.cropped, keep=False)
+    ears = model.try_ears([photo.path for photo in photos], cropped=dataset.cropped)
     for photo, ear in zip(photos, ears, strict=True):
         if isinstance(ear, Ear) and not flaw(ear, ()):
             people[photo.subject].append(ear.template)

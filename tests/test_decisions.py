@@ -14,7 +14,7 @@ from earmark.recognition.calibration import Calibration
 from earmark.recognition.detections import Detection
 from earmark.recognition.matching import Matcher
 from earmark.recognition.people import PeopleInMemory
-from earmark.recognition.quality import certainty
+from earmark.recognition.quality import LEAST_SHARPNESS, certainty
 from earmark.recognition.templates import Template, quantise
 
 
@@ -33,6 +33,14 @@ def test_a_refusal_names_its_reason_and_can_be_overridden(reason, gallery, peopl
         gallery.enroll("zoe", photo, cropped=True, allow=others)
     assert refusal.value.reason == reason and gallery.people == 8
     assert gallery.enroll("zoe", photo, cropped=True, allow=reason)[0].added
+
+
+@pytest.mark.parametrize("radii", [(12, 0), (0, 12)])
+def test_a_shaken_photo_is_blurred_though_it_is_sharp_one_way(radii, model):
+    steady = ear_photo(20, 0)
+    plain, shaken = model.ears([steady, steady.filter(ImageFilter.BoxBlur(radii))], cropped=True)
+    assert shaken.sharpness > LEAST_SHARPNESS
+    assert flaw(shaken, ()).reason == "blurred" and not flaw(plain, ())
 
 
 def test_one_ear_under_two_names_in_one_write(empty, people):

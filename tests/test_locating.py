@@ -53,6 +53,12 @@ def test_whose_ear_is_meant(other, side, alone):
     assert main_ear([Detection(other, 0.9, side), near]) == (near, alone)
 
 
+def test_an_eye_is_neither_the_ear_nor_a_second_persons():
+    ear = Detection(Box(100, 100, 20, 50), 0.7, "right")
+    eye = Detection(Box(300, 100, 60, 35), 0.72, "right", frame=[[0, 1, 0], [-1, 0, 0]])
+    assert main_ear([eye, ear]) == (ear, True)
+
+
 @pytest.mark.parametrize("angle", [35, 90, 180, 250])
 def test_an_ear_at_any_angle_is_turned_and_matched(angle):
     turned = portrait(3, 1).rotate(angle, Image.Resampling.BICUBIC, expand=True)

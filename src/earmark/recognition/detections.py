@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from earmark.anatomy import Side
+
+_ON_ITS_SIDE = (0.78, 0.82), (0.7, 1)  # how far each score is trusted; London's eyes reach 0.77
 
 
 class Box(NamedTuple):
@@ -46,10 +50,17 @@ class Detection:
         """In degrees from upright."""
         return math.degrees(math.atan2(self.frame[0][1], self.frame[1][1])) if self.frame else 0
 
+    @property
+    def credence(self) -> float:
+        """The score, but less if it is doubtful and on its side, as eyes and mouths lie."""
+        on_its_side = 45 < abs(self.roll) < 135
+        return self.score * (float(np.interp(self.score, *_ON_ITS_SIDE)) if on_its_side else 1)
+
 
 def main_ear(found: Sequence[Detection]) -> tuple[Detection, bool]:
     """The nearest of the clear ears, and whether it is plain that no other person is meant."""
-    clear = [ear for ear in found if ear.score >= 0.75 * found[0].score]
+    best = max(ear.credence for ear in found)
+    clear = [ear for ear in found if ear.credence >= 0.75 * best]
     main = max(clear, key=lambda ear: max(ear.box[2:]) * min(ear.box[2:]) ** 0.5)
     length = max(main.box[2:])
     rivals = [ear for ear in clear if ear is not main and max(ear.box[2:]) > 0.6 * length]

@@ -22,7 +22,7 @@ from earmark.recognition.cores import cores
 from earmark.recognition.describing import Describer
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.matching import Matcher
-from earmark.recognition.quality import certainty, without_blur
+from earmark.recognition.quality import certainty, is_shaken, without_blur
 from earmark.recognition.scaling import ScaledPhoto
 from earmark.recognition.templates import Template, quantise
 
@@ -44,6 +44,7 @@ class Ear:
     turn: float | None = None  # as a `Detection`'s
     brightness: float = 128  # the mean level of its view
     certainty: float = 1  # that it is an ear
+    shaken: bool = False  # judged only with `keep`, as only enrolment asks
 
     @property
     def obscured(self) -> float:
@@ -170,6 +171,7 @@ class Model:
             crop.ear.turn,
             brightness,
             certainty(crop.ear),
+            keep and is_shaken(crop.pixels),
         )
 
     @contextmanager

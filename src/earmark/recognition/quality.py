@@ -14,7 +14,7 @@ LEAST_SHOWN = 0.35  # of an ear, to be described at all
 DARKEST = 30  # a photo's mean level
 MOST_FLAW = 0.6  # for a model with no grid
 _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
-_ON_ITS_SIDE = (0.78, 0.82), (0.7, 1)  # by the score; London's eyes reach 0.77
+_LEAST_STEADINESS = 0.275  # most of London's ears that are shaken beyond recognition fall below it
 # Set by how much more alike London's strangers become when both are blurred, or both glare.
 _FOCUS, _EXPOSURE_POWER = ((0.28, 0.35, 0.42), (0.65, 0.85, 1)), 0.3
 _SHADING = (0.08, 0.13), (0.8, 1)  # by the share of all change that the smaller half of steps make
@@ -54,13 +54,8 @@ def _focus(sharp: float) -> float:
 
 
 def certainty(ear: Detection) -> float:
-    """From 0 to 1. Whatever makes an ear look less like one lowers it, of any kind.
-
-    An eye or a mouth can pass for an ear on its side, so one that lies so must score more.
-    """
-    on_its_side = 45 < abs(ear.roll) < 135
-    trust = float(np.interp(ear.score, *_ON_ITS_SIDE)) if on_its_side else 1
-    return min(ear.score / _CLEAR_SCORE, 1) * trust
+    """From 0 to 1. Whatever makes an ear look less like one lowers it, of any kind."""
+    return min(ear.credence / _CLEAR_SCORE, 1)
 
 
 def _shading(view: NDArray[np.uint8]) -> float:
@@ -90,6 +85,22 @@ def sharpness(ear: Image.Image) -> float:
     fine = ear.convert("F").resize((32, 48), Image.Resampling.BILINEAR)
     fine = fine.crop((4, 4, 28, 44))  # the edge of a tight photo is sharp, however blurred the ear
     return _ridges(fine) / (_ridges(fine.reduce(2)) + 0.1)
+
+
+def is_shaken(view: NDArray[np.uint8]) -> bool:
+    """Whether it is blurred in one direction, while the others keep up its `sharpness`."""
+    grey = np.asarray(
+        Image.fromarray(view).convert("F").resize((32, 48), Image.Resampling.BILINEAR)
+    )
+
+    def ridges(step: NDArray[np.int_]) -> float:
+        bends = np.roll(grey, step, (0, 1)) + np.roll(grey, -step, (0, 1)) - 2 * grey
+        return float(np.abs(bends[4:-4, 4:-4]).mean())
+
+    steps = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
+    # A diagonal step is longer, which raises its ratio.
+    ratios = np.divide([ridges(own) / (ridges(2 * own) + 0.1) for own in steps], (1, 1, 1.15, 1.15))
+    return bool(ratios.min() - np.ptp(ratios) / 2 < _LEAST_STEADINESS)
 
 
 def _ridges(grey: Image.Image) -> float:

@@ -51,7 +51,7 @@ def flaw(ear: Ear, allow: Collection[Refusal]) -> RefusedError | None:
     if length < SHORTEST_EAR:  # and so it is blurred too, which needs no second override
         cause = f"the ear is too small ({length} pixels long, of {SHORTEST_EAR} needed); go closer"
         return None if Refusal.SMALL in allow else _refusal(ear, Refusal.SMALL, cause)
-    if ear.sharpness < LEAST_SHARPNESS:  # and so it may be doubtful too
+    if ear.sharpness < LEAST_SHARPNESS or ear.shaken:  # and so it may be doubtful too
         cause = "the ear is too blurred; take a sharper photo"
         return None if Refusal.BLURRED in allow else _refusal(ear, Refusal.BLURRED, cause)
     if ear.certainty < LEAST_CERTAINTY and Refusal.DOUBTFUL not in allow:
