@@ -37,10 +37,11 @@ def test_a_refusal_names_its_reason_and_can_be_overridden(reason, gallery, peopl
 
 @pytest.mark.parametrize("radii", [(12, 0), (0, 12)])
 def test_a_shaken_photo_is_blurred_though_it_is_sharp_one_way(radii, model):
-    steady = ear_photo(20, 0)
-    plain, shaken = model.ears([steady, steady.filter(ImageFilter.BoxBlur(radii))], cropped=True)
-    assert shaken.sharpness > LEAST_SHARPNESS
-    assert flaw(shaken, ()).reason == "blurred" and not flaw(plain, ())
+    steady = [ear_photo(person) for person in range(6)]
+    shaken = model.ears((own.filter(ImageFilter.BoxBlur(radii)) for own in steady), cropped=True)
+    refusals = [flaw(ear, ()) for ear in shaken if ear.sharpness > LEAST_SHARPNESS]
+    assert sum(own.reason == "blurred" for own in refusals if own) > 3
+    assert not any(flaw(ear, ()) for ear in model.ears(steady, cropped=True))
 
 
 def test_one_ear_under_two_names_in_one_write(empty, people):

@@ -53,6 +53,12 @@ def test_whose_ear_is_meant(other, side, alone):
     assert main_ear([Detection(other, 0.9, side), near]) == (near, alone)
 
 
+@pytest.mark.parametrize(("turn", "alone"), [(70, True), (10, False)])
+def test_a_right_and_a_left_ear_in_profile_are_not_one_heads(turn, alone):
+    right = Detection(Box(100, 100, 55, 100), 0.8, "right", turn)
+    assert main_ear([right, Detection(Box(300, 100, 55, 100), 0.8, "left", turn)])[1] == alone
+
+
 def test_an_eye_is_neither_the_ear_nor_a_second_persons():
     ear = Detection(Box(100, 100, 20, 50), 0.7, "right")
     eye = Detection(Box(300, 100, 60, 35), 0.72, "right", frame=[[0, 1, 0], [-1, 0, 0]])

@@ -10,6 +10,7 @@ import numpy as np
 from earmark.anatomy import Side
 
 _ON_ITS_SIDE = (0.78, 0.82), (0.7, 1)  # how far each score is trusted; London's eyes reach 0.77
+_LEAST_TURNS = 75  # degrees, summed over a head's two ears; London's reach 94 from the front
 
 
 class Box(NamedTuple):
@@ -72,4 +73,6 @@ def _one_head(first: Detection, second: Detection) -> bool:
     one, other = sorted((first, second), key=lambda ear: ear.box.x)
     length = first.box.height
     near = abs(one.box.y - other.box.y) < 0.6 * length and other.box.x - one.box.x < 3.5 * length
-    return near and one.side != "left" and other.side != "right"
+    # Two ears in profile are two heads', however they lie.
+    frontal = one.turn is None or other.turn is None or one.turn + other.turn > _LEAST_TURNS
+    return near and frontal and one.side != "left" and other.side != "right"
