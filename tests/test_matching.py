@@ -49,6 +49,11 @@ def test_a_warp_is_recovered():
     assert max(likeness(cells(other), cells(0)) for other in range(1, 20)) < 0.2
 
 
+def test_a_score_is_the_same_in_any_batch():
+    probe, grids = ProbeGrid(template(0).grid, SHAPE), [template(ear, 1).grid for ear in range(21)]
+    assert probe.likeness(grids).tolist() == [probe.likeness([own]).item() for own in grids]
+
+
 def test_only_what_both_show_counts():
     bare = np.ones(SHAPE)
     bare[6:18] = 0

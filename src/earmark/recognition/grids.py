@@ -6,6 +6,7 @@ the last number is the cell's weight, from 0 to 127: how clearly it shows ear.
 
 from collections.abc import Sequence
 from functools import cache
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ from earmark.anatomy import Floats
 _REACH = 3  # cells, within which a descriptor seeks its twin
 _TOLERANCES = (2.0, 1.2, 0.8)  # cells, by which a twin may miss the warp, in each round of fitting
 _STIFFNESS = np.diag([0.05, 0.1, 0.1, 0.15, 0.15, 0.15]).astype(np.float32)
+_CHOICES = 64  # more than the cells within that reach
+_RUN = 4  # cells that share one matrix product
+_SAMPLES_AT_ONCE = 600  # whose corners stay in the processor's cache
 _FAINT = 0.1  # a cell with less weight is left out
 _LEAST_OVERLAP = 0.12  # of the cells: below about this, likeness fades to nothing
 
@@ -42,16 +46,18 @@ class ProbeGrid:
     """A grid laid out once, to be matched with many.
 
     Neighbouring cells say much the same, so only every other one is used, unless it is `whole`.
+    No sum that rounds spans several grids, so a score is the same in any batch.
     """
 
     def __init__(self, grid: bytes, shape: tuple[int, int], *, whole: bool = False) -> None:
-        self._shape, self._layout = shape, _layout(shape)
-        cells = self._cells([grid])[0].astype(np.float32) / 127
-        used = self._layout.chequers | whole
-        self._shown = np.flatnonzero(used & (cells[:, -1] > _FAINT))
+        self._shape, layout = shape, _layout(shape)
+        cells = _cells([grid], shape)[:, 0]
+        used = layout.chequers | whole
+        shown = used & (cells[:, -1] > 127 * _FAINT)
         self._least = _LEAST_OVERLAP * np.count_nonzero(used)
-        self._descriptors, self._weights = cells[self._shown, :-1], cells[self._shown, -1]
-        self._anchors = np.flatnonzero(self._layout.anchors[self._shown])
+        self._cells = cells[shown] / 127
+        self._places, self._terms = layout.places[shown], layout.terms[shown]
+        self._anchors = _Anchors(cells, np.flatnonzero(shown & layout.anchors), layout)
 
     def likeness(self, grids: Sequence[bytes]) -> Floats:
         """The mean cosine over what both grids show. Little overlap earns little."""
@@ -60,51 +66,82 @@ class ProbeGrid:
         return scores
 
     def correspondences(self, grids: Sequence[bytes]) -> Correspondences:
-        others, layout = self._cells(grids), self._layout
-        places, (rows, columns) = layout.places[self._shown], self._shape
-        warped = places + layout.terms[self._shown] @ self._warps(others)
-        # Bilinear sampling.
-        inner = warped.clip(0, np.array([columns - 1.001, rows - 1.001], np.float32))
-        corner = inner.astype(np.intp)
-        across, down = np.moveaxis(inner - corner.astype(np.float32), -1, 0)
-        first = corner[..., 1] * columns + corner[..., 0]
-        first += np.arange(len(others))[:, None] * rows * columns
-        flat, blend = others.reshape(-1, others.shape[2]), np.float32(0)
-        for step, share in zip(
-            (0, 1, columns, columns + 1),
-            ((1 - across) * (1 - down), across * (1 - down), (1 - across) * down, across * down),
-            strict=True,
-        ):
-            blend = blend + flat.take(first + step, axis=0) * share[..., None]
-        sampled = np.asarray(blend)
+        others = _cells(grids, self._shape)
+        warped = self._places.T + self._anchors.warps(others) @ self._terms.T
+        sampled = _sampled(others, warped.swapaxes(0, 1), self._shape)
         descriptors = sampled[..., :-1]
-        lengths = np.sqrt(np.einsum("nkc,nkc->nk", descriptors, descriptors)) + 1e-3
-        cosines = np.einsum("nkc,kc->nk", descriptors, self._descriptors) / lengths
-        return Correspondences(places, warped, cosines, sampled[..., -1] / 127 * self._weights)
+        lengths = np.sqrt(np.vecdot(descriptors, descriptors)) + 1e-3
+        cosines = np.vecdot(descriptors, self._cells[:, :-1]) / lengths
+        weights = sampled[..., -1] * (self._cells[:, -1] / 127)
+        return Correspondences(self._places, warped.mT, cosines, weights)
 
-    def _warps(self, others: NDArray[np.int8]) -> Floats:
-        """For each grid, a quadratic displacement, fitted robustly to the anchors' best twins."""
-        layout, anchors = self._layout, self._shown[self._anchors]
-        descriptors = others[..., :-1].astype(np.float32)
-        products = descriptors @ self._descriptors[self._anchors].T  # (grids, cells, anchors)
-        near = layout.neighbours[anchors]
-        flat = near * len(anchors) + np.arange(len(anchors))[:, None]
-        cosines = products.reshape(len(others), -1).take(flat, axis=1) / 127
-        best = cosines.argmax(2)
-        twins = near[np.arange(len(anchors)), best]
-        steps = layout.places[twins] - layout.places[anchors]
-        sure = np.take_along_axis(cosines, best[..., None], 2)[..., 0].clip(0) ** 2
-        sure *= self._weights[self._anchors]
-        terms, warps = layout.terms[anchors], np.zeros((len(others), 6, 2), np.float32)
+
+class _Anchors:
+    """The cells of a probe that seek their twins in other grids."""
+
+    def __init__(self, cells: Floats, anchors: NDArray[np.intp], layout: _Layout) -> None:
+        self._weights, self._terms = cells[anchors, -1] / 127, layout.terms[anchors]
+        self._squares = (self._terms[:, :, None] * self._terms[:, None]).reshape(-1, 36)
+        self._steps, self._first_steps = layout.steps, anchors * layout.neighbours.shape[1]
+        # Each run of a few cells is multiplied only with the anchors that may choose one of them.
+        run = gcd(_RUN, len(cells))
+        runs, within = np.divmod(layout.neighbours[anchors].T, run)  # (choices, anchors)
+        wanted, each = np.zeros((len(cells) // run, len(anchors)), bool), np.arange(len(anchors))
+        wanted[runs, each] = True
+        slots = wanted.cumsum(1) - 1
+        width = slots.max(initial=0) + 1
+        self._seekers = np.zeros((len(wanted), width, cells.shape[1] - 1), np.float32)
+        holders, held = np.nonzero(wanted)
+        self._seekers[holders, slots[wanted]] = (_CHOICES * cells[anchors, :-1])[held]
+        self._rows = (runs * width + slots[runs, each]) * run + within
+
+    def warps(self, others: Floats) -> Floats:
+        """For each grid, a quadratic displacement, fitted robustly: (grids, 2, terms)."""
+        steps, cosines = self._twins(others)
+        sure = np.square(np.maximum(cosines, 0)) * self._weights
+        warps = np.zeros((len(sure), 2, 6), np.float32)
         for tolerance in _TOLERANCES:
-            misses = np.square(terms @ warps - steps).sum(2)
-            weighted = terms.T * (sure / (1 + misses / tolerance**2) ** 2)[:, None]
-            warps = np.linalg.solve(weighted @ terms + _STIFFNESS, weighted @ steps)
+            across, down = np.square(warps @ self._terms.T - steps).swapaxes(0, 1)
+            trust = sure / np.square(1 + (across + down) / tolerance**2)
+            normal = np.vecmat(trust, self._squares).reshape(-1, 6, 6) + _STIFFNESS
+            warps = np.linalg.solve(normal, ((trust[:, None] * steps) @ self._terms).mT).mT.copy()
         return warps
 
-    def _cells(self, grids: Sequence[bytes]) -> NDArray[np.int8]:
-        rows, columns = self._shape
-        return np.frombuffer(b"".join(grids), np.int8).reshape(len(grids), rows * columns, -1)
+    def _twins(self, others: Floats) -> tuple[Floats, Floats]:
+        """The step to each anchor's best twin, as (grids, 2, anchors), and their cosine."""
+        _, count, depth = others.shape
+        products = self._seekers @ others.reshape(len(self._seekers), -1, depth)[..., :-1].mT
+        choices = products.reshape(-1, count).take(self._rows, 0)
+        # Products are whole multiples of _CHOICES, so their low bits can say which one won. That
+        # is much quicker than `argmax`. The nearer of two equals wins.
+        choices -= np.arange(len(choices), dtype=np.float32)[:, None, None]
+        best = choices.max(0).T.copy()
+        choice = -best.astype(np.intp) % _CHOICES
+        steps = self._steps.take(self._first_steps + choice, 1).swapaxes(0, 1).copy()
+        return steps, best / (_CHOICES * 127**2)
+
+
+def _cells(grids: Sequence[bytes], shape: tuple[int, int]) -> Floats:
+    """(cells, grids, descriptor + 1), with the values that are stored."""
+    stored = np.frombuffer(b"".join(grids), np.int8).reshape(len(grids), shape[0] * shape[1], -1)
+    return stored.swapaxes(0, 1).astype(np.float32, order="C")
+
+
+def _sampled(cells: Floats, places: Floats, shape: tuple[int, int]) -> Floats:
+    """Bilinearly, at places that are (2, grids, any number)."""
+    (rows, columns), (_, count, depth) = shape, cells.shape
+    inner = places.clip(0, np.array([columns - 1.001, rows - 1.001], np.float32)[:, None, None])
+    corner = np.floor(inner)
+    right, bottom = inner - corner
+    left, top = 1 - right, 1 - bottom
+    shares = np.stack([left * top, right * top, left * bottom, right * bottom], -1)
+    first = (corner[1] * columns + corner[0]).astype(np.intp) * count + np.arange(count)[:, None]
+    corners = np.stack([first + step * count for step in (0, 1, columns, columns + 1)], -1)
+    flat, sampled = cells.reshape(-1, depth), np.empty((*first.shape, depth), np.float32)
+    step = max(_SAMPLES_AT_ONCE // max(first.shape[1], 1), 1)
+    for some in (slice(start, start + step) for start in range(0, count, step)):
+        np.vecmat(shares[some], flat.take(corners[some], 0), out=sampled[some])
+    return sampled
 
 
 class _Layout(NamedTuple):
@@ -112,7 +149,8 @@ class _Layout(NamedTuple):
     terms: Floats  # (cells, 6): 1, x, y, x², xy and y², with x and y from −1 to 1
     chequers: NDArray[np.bool_]
     anchors: NDArray[np.bool_]  # those of them that the warp is fitted to
-    neighbours: NDArray[np.intp]
+    neighbours: NDArray[np.intp]  # (cells, choices), nearest first
+    steps: Floats  # to each of those: (2, cells × choices)
 
 
 @cache
@@ -122,10 +160,12 @@ def _layout(shape: tuple[int, int]) -> _Layout:
     x, y = ((places + 0.5) / shape[::-1] * 2 - 1).T
     gaps = np.linalg.norm(places[:, None] - places, axis=2)
     count = np.count_nonzero(gaps < _REACH + 0.2, axis=1).max()
+    neighbours = np.argsort(gaps, axis=1, kind="stable")[:, :count]
     return _Layout(
         places,
         np.column_stack([x**0, x, y, x * x, x * y, y * y]).astype(np.float32),
         (row + column) % 2 == 0,
         row * column % 2 == 1,
-        np.argsort(gaps, axis=1, kind="stable")[:, :count],
+        neighbours,
+        (places[neighbours] - places[:, None]).reshape(-1, 2).T.copy(),
     )
