@@ -63,7 +63,7 @@ def as_rows(stored: Sequence[bytes | memoryview], dimensions: int) -> Rows:
 
 
 def inverse_lengths(rows: Rows) -> Scores:
-    squares = np.einsum("ij,ij->i", rows, rows, dtype=np.int32)
+    squares = np.asarray(numkong.dot(rows, rows) if len(rows) else [])
     inverses: Scores = 1 / np.sqrt(np.maximum(squares, 1), dtype=np.float32)
     return inverses
 

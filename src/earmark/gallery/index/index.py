@@ -144,8 +144,9 @@ class Index:
             segment, asked = self._segment(number), defaultdict(list)
             for name, digest in hashes.items():
                 asked[digest].append(name)
-            stored = segment.people["hash"]
-            for row in np.flatnonzero(np.isin(stored, np.fromiter(asked, np.uint64))).tolist():
+            stored, wanted = segment.people["hash"], np.array(sorted(asked), np.uint64)
+            nearest = wanted.take(wanted.searchsorted(stored), mode="clip")
+            for row in np.flatnonzero(stored == nearest).tolist():
                 found = Found(segment.subjects[row], segment, row)
                 yield from ((name, found) for name in asked[int(stored[row])])
 

@@ -35,13 +35,13 @@ def weighted_sum(terms: Iterable[tuple[Plane, int]]) -> list[Plane]:
         while len(columns) <= power:
             columns.append([])
         if len(column := columns[power]) < 2:
-            column.append(plane)
+            column.append(plane if column else plane.copy())
             return
-        first, second = column  # a full adder
-        either, carry = first ^ second, first & second
-        columns[power] = [either ^ plane]
-        either &= plane
-        carry |= either
+        # A full adder. The column's first plane is its sum, which stays in the cache.
+        total, carry = column[0], column[0] & column[1]
+        total ^= column.pop()
+        carry |= total & plane
+        total ^= plane
         put(carry, power + 1)
 
     for plane, power in terms:
