@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from clinics import ORIGINALS, PEOPLE, everything, filled, named
+from clinics import ORIGINALS, PEOPLE, everything, filled, named, photo
 from support import copies, random_templates, reopened, sql
 
 from earmark import Gallery, GalleryError, Model, UpgradeError, check_proof
@@ -60,6 +60,13 @@ def test_templates_of_the_earlier_model_are_refused(clinic, later):
         with pytest.raises(GalleryError, match="another model"):
             use(random_templates(1))
     assert clinic.enroll("new", b"new/0")[0].added and named(clinic, "new") == "new"
+
+
+def test_a_batch_of_searches_goes_on_across_an_upgrade(clinic, later):
+    answers = clinic.identify_many(photo(person, 4) for person in PEOPLE * 7)
+    first = next(answers)
+    reopened(clinic).upgrade(later)
+    assert [own.subject for own in (first, *answers)] == PEOPLE * 7
 
 
 def test_whoever_cannot_be_moved_is_named_first(clinic, later, versions):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import batched
+from itertools import batched, islice, tee
 
 from numpy.typing import ArrayLike
 
@@ -19,7 +19,7 @@ from earmark.recognition.model import Ear, Model
 from earmark.recognition.templates import Template, checked_templates
 from earmark.subjects import clean_name
 
-_PHOTOS_A_SEARCH = 32
+_PHOTOS_A_SEARCH = 16
 
 Listener = Callable[[Sequence[str], str, str | None, bool | None], None]  # as `Journal.record`
 
@@ -43,15 +43,22 @@ class Recogniser:
     def identify_many(
         self, photos: Iterable[PhotoSource], top: int, *, cropped: bool
     ) -> Iterator[Identification | PhotoError]:
-        def with_model(batch: list[PhotoSource], model: Model) -> list[Identification | PhotoError]:
-            ears = list(model.try_ears(batch, cropped=cropped, keep=False))
+        # One stream of ears, so that later photos are described while earlier ones are matched.
+        first, (photos, again) = self._pinned.last(), tee(photos)
+        stream = first.try_ears(photos, cropped=cropped, keep=False)
+
+        def with_model(
+            batch: Sequence[PhotoSource], ears: Sequence[Ear | PhotoError], model: Model
+        ) -> list[Identification | PhotoError]:
+            if model is not first:  # an upgrade came between
+                ears = list(model.try_ears(batch, cropped=cropped, keep=False))
             found = iter(
                 self._identify([[ear] for ear in ears if isinstance(ear, Ear)], top, model)
             )
             return [next(found) if isinstance(ear, Ear) else ear for ear in ears]
 
-        for batch in batched(photos, _PHOTOS_A_SEARCH):
-            yield from self._pinned.using(partial(with_model, list(batch)))
+        for ears in batched(stream, _PHOTOS_A_SEARCH):
+            yield from self._pinned.using(partial(with_model, list(islice(again, len(ears))), ears))
 
     def search(self, templates: ArrayLike, top: int) -> list[Identification]:
         model = self._pinned.last()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -126,13 +127,14 @@ class Model:
 
         Without `keep`, which saves time in a search, the ears' `crop()` is empty.
         """
-        if isinstance(photos, list) and len(photos) == 1:
-            yield self._try_ear(photos[0], cropped, keep, lone=True)
+        rest = iter(photos)
+        if len(first := list(islice(rest, 2))) == 1:
+            yield self._try_ear(first[0], cropped, keep, lone=True)
             return
         # A photo to a thread, as its maps then stay in one core's cache, which a batch's do not.
         with ThreadPoolExecutor(min(cores(), _MOST_WORKERS)) as pool:
             ahead: deque[Future[Ear | PhotoError]] = deque()
-            for photo in photos:
+            for photo in chain(first, rest):
                 ahead.append(pool.submit(self._try_ear, photo, cropped, keep, lone=False))
                 if len(ahead) > _AHEAD:
                     yield ahead.popleft().result()
