@@ -62,7 +62,7 @@ class Script:
 
     def _view(self, photo: Path) -> Tensor | None:
         image = ScaledPhoto(ImageOps.exif_transpose(Image.open(photo)).convert("RGB"))
-        if not (ears := self.locator(image)):
+        if not (ears := self.locator.nearest(image)):
             return None
         frame, size = np.array(main_ear(ears)[0].frame), (self.bundle.width, self.bundle.height)
         return torch.tensor(align(image.photo, frame, size))

@@ -7,9 +7,10 @@ import pytest
 from PIL import Image, ImageDraw
 from support import ear_photo, portrait, records, run
 
-from earmark import Box, Detection, NoEarError, PhotoError, compare
+from earmark import Box, Detection, Model, NoEarError, PhotoError, compare
 from earmark.recognition.box_detector import detections
 from earmark.recognition.detections import main_ear
+from earmark.recognition.locating import GLANCE, Locator
 
 
 def scene(size, *ears):
@@ -76,6 +77,28 @@ def test_a_50_pixel_ear_is_found_in_a_4k_frame(model):
     frame.paste(portrait(2).resize((128, 96), Image.Resampling.LANCZOS), (2900, 400))
     [ear] = model.detect(frame)
     assert np.abs(np.subtract(ear.landmarks["tragus"], (2964, 448))).max() < 15
+
+
+@pytest.fixture(scope="module")
+def glancing(model):
+    return Model(replace(model.bundle, locator=replace(model.bundle.locator, glance=GLANCE)).pack())
+
+
+def test_a_glance_finds_a_close_ups_ear_from_fewer_pixels(glancing, monkeypatch):
+    sizes, cells = [], Locator._cells
+    monkeypatch.setattr(
+        Locator, "_cells", lambda own, image: sizes.append(image.size) or cells(own, image)
+    )
+    [ear] = glancing.ears(portrait(0))
+    assert sizes == [(64, 64), (96, 128)]
+    assert np.abs(np.subtract(ear.box, glancing.detect(portrait(0))[0].box)).max() < 8
+
+
+def test_a_glance_loses_no_small_ear_and_no_neighbour(glancing):
+    [small] = glancing.ears(scene((900, 700), (0, 500, 200, 140)))
+    [pair] = glancing.ears(scene((900, 700), (0, 20, 100, 480), (1, 600, 200, 360)))
+    assert small.box.x > 500 and small.alone
+    assert pair.box.x < 300 and not pair.alone
 
 
 def test_a_covered_ear_is_not_usable(model):

@@ -1,5 +1,7 @@
 """Cutting an ear from its photo, upright and facing right."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -14,7 +16,8 @@ def align(
     photo: Photo, frame: Floats, size: tuple[int, int], reach: tuple[float, float] = REACH
 ) -> NDArray[np.uint8]:
     """A grey view."""
-    return np.asarray(cut(photo, compose(frame, window(size, reach)), size, "L"))
+    to_photo = compose(frame, window(size, reach))
+    return np.asarray(_view(photo, to_photo, size, _grey, Image.Resampling.BICUBIC))
 
 
 def upright(frame: Floats) -> Floats:
@@ -23,11 +26,21 @@ def upright(frame: Floats) -> Floats:
     return np.array([[down, across, x], [-across, down, y]])
 
 
-def cut(photo: Photo, to_photo: Floats, size: tuple[int, int], mode: str = "RGB") -> Image.Image:
+def cut(photo: Photo, to_photo: Floats, size: tuple[int, int]) -> Image.Image:
     """The picture whose pixels the affine map places in the photo, at its full size.
 
     What lies outside the photo takes the mean colour of the rest.
     """
+    return _view(photo, to_photo, size, shrunk, Image.Resampling.BILINEAR)
+
+
+def _view(
+    photo: Photo,
+    to_photo: Floats,
+    size: tuple[int, int],
+    reduced: Callable[[Image.Image, tuple[int, int]], Image.Image],
+    smooth: Image.Resampling,
+) -> Image.Image:
     image = photo.image
     to_image = to_photo * np.divide(image.size, photo.size)[:, None]
     corners = project(to_image, np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * size)
@@ -37,12 +50,11 @@ def cut(photo: Photo, to_photo: Floats, size: tuple[int, int], mode: str = "RGB"
     # An affine transform does not filter, so a large ear is first reduced to near the view's scale.
     shrink = np.linalg.norm(to_image[:, :2], axis=1).clip(1)
     width, height = np.ceil((high - low) / shrink).astype(int).tolist()
-    part = shrunk(part, (width, height)) if mode == "RGB" else _grey(part, (width, height))
-    to_part = (to_image - np.c_[np.zeros((2, 2)), low]) * (part.size / (high - low))[:, None]
-    smooth = Image.Resampling.BICUBIC if mode == "L" else Image.Resampling.BILINEAR
-    return part.transform(
-        size, Image.Transform.AFFINE, to_part.ravel().tolist(), smooth, fillcolor=mean_colour(part)
-    )
+    part = reduced(part, (width, height))
+    to_image[:, 2] -= low
+    to_part = (to_image * (part.size / (high - low))[:, None]).ravel().tolist()
+    fill = None if ((corners > 0) & (corners < image.size)).all() else mean_colour(part)
+    return part.transform(size, Image.Transform.AFFINE, to_part, smooth, fillcolor=fill)
 
 
 def shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:

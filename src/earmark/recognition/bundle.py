@@ -35,6 +35,9 @@ class LocatorPart:
     crop_threshold: float  # for a photo that is said to be a crop of an ear
     card: str
     config: dict[str, Any]
+    # The longer side of a quick first look at a photo, if it takes one. The model holds this, as it
+    # moves frames slightly, and a gallery must go on making the same template from the same photo.
+    glance: int = 0
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ class Describer:
         """`at` is an ear that was found already."""
         self._graph.load()
         size = self._bundle.height, self._bundle.width
-        find: Finder | None = (lambda _: [at]) if at else None if cropped else self.find
+        nearest = self.locator.nearest if self._bundle.locator else self.find
+        find: Finder | None = (lambda _: [at]) if at else None if cropped else nearest
         if self._bundle.grid:
             return align_ear(photo, *size, find or self.locator.in_crop)
         crop = crop_ear(photo, *size, find or partial(screening.in_crop, self.locator))

@@ -1,7 +1,9 @@
 """Finding ears: a look at the whole photo proposes them, and a close look at each checks it."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +29,7 @@ from earmark.recognition.runtime import Graph
 from earmark.recognition.scaling import ScaledPhoto
 
 _LOOKS = (160, 352, 800, 1600)  # the photo's longer side, in each look that is needed
+GLANCE = 64  # the same, in the look that a new locator takes before them
 _SURE_LENGTH = 20  # in a look: any ear that is nearly as large has been proposed too
 _PROPOSAL, _SURE_SCORE = 0.15, 0.6
 _PLAIN_SCORE = 0.83  # most clean ears reach it, and hardly any negative does
@@ -58,14 +61,23 @@ class Locator:
 
         Fewer `looks` are quicker, and miss the smallest.
         """
+        return self._search(source, _LOOKS[:looks])
+
+    def nearest(self, source: ScaledPhoto) -> list[Detection]:
+        """The same, but a glance finds a close-up's ear, and passes over far smaller ones."""
+        return self._search(source, (self._part.glance, *_LOOKS) if self._part.glance else _LOOKS)
+
+    def _search(self, source: ScaledPhoto, looks: Sequence[int]) -> list[Detection]:
         found: list[_Guess] = []
         longest = max(source.photo.size)
-        for look in _LOOKS[:looks]:
-            for proposal in self._proposals(source, look):
+        for look in looks:
+            proposals = self._proposals(source, look)
+            if look < _LOOKS[0] and _largest_sure(proposals) * look / longest < _SURE_LENGTH:
+                continue  # the next look will propose them better
+            for proposal in proposals:
                 if not any(_overlap(proposal, ear) and ear.score > _SURE_SCORE for ear in found):
                     found.append(self._look_closely(source, proposal))
-            sure = [length_of(ear.frame) for ear in found if ear.score > _SURE_SCORE]
-            if look >= longest or max(sure, default=0) * look / longest >= _SURE_LENGTH:
+            if look >= longest or _largest_sure(found) * look / longest >= _SURE_LENGTH:
                 break
         found = [ear for ear in found if length_of(ear.frame) >= _LEAST_LENGTH]
         ears = _distinct([ear for ear in found if ear.score >= self._part.threshold])
@@ -133,8 +145,17 @@ class Locator:
         """What the network says of each cell, and each cell's pixel."""
         with _one_large_look if image.width * image.height > _LARGE_PIXELS else nullcontext():
             [said] = self._graph(np.asarray(image)[None])
-        rows, columns = np.indices(said.shape[:2]).reshape(2, -1)
-        return said.reshape(len(rows), -1), (np.column_stack([columns, rows]) + 0.5) * cells.STRIDE
+        return said.reshape(-1, said.shape[2]), _cell_pixels(*said.shape[:2])
+
+
+@lru_cache(maxsize=8)
+def _cell_pixels(rows: int, columns: int) -> Floats:
+    row, column = np.indices((rows, columns)).reshape(2, -1)
+    return (np.column_stack([column, row]) + 0.5) * cells.STRIDE
+
+
+def _largest_sure(guesses: list[_Guess]) -> float:
+    return max((length_of(own.frame) for own in guesses if own.score > _SURE_SCORE), default=0)
 
 
 def _filling(box: Box, share: float) -> _Guess:
@@ -181,7 +202,8 @@ def _close_guess(said: Floats, pixels: Floats) -> _Guess:
             np.append(trusted, np.full(len(POINTS), 0.1)),
         )
     # Each landmark follows the cells around it, as an ear is not quite the average one.
-    near = trusted * np.exp(-np.square((POINTS[:, None] - places) / 0.25).sum(2))
+    across, down = np.square((POINTS.T[..., None] - places.T[:, None]) / 0.25)
+    near = trusted * np.exp(-(across + down))
     bends = near @ (pixels - project(frame, places)) / (near.sum(1, keepdims=True) + 0.3)
     area = _EAR_AREA * abs(np.linalg.det(frame[:, :2])) / cells.STRIDE**2
     share = float(shown.sum() / (area + 1))

@@ -15,7 +15,7 @@ from earmark.files import replace_file
 from earmark.networks.locator import LocatorGraph, LocatorNetwork
 from earmark.progress import SILENT, Progress
 from earmark.recognition.bundle import LocatorPart
-from earmark.recognition.locating import Locator
+from earmark.recognition.locating import GLANCE, Locator
 from earmark.recognition.model import Model
 from earmark.rendering import examples
 from earmark.training.data import Split, split_for_training
@@ -108,7 +108,7 @@ def locator_part(
     network: LocatorNetwork, pixels: torch.Tensor, recipe: LocatorRecipe, config: dict[str, object]
 ) -> LocatorPart:
     exported = export_quantised(LocatorGraph(network.cpu()), pixels.contiguous(), free=(0, 1, 2))
-    return LocatorPart(*exported, recipe.threshold, recipe.crop_threshold, "", config)
+    return LocatorPart(*exported, recipe.threshold, recipe.crop_threshold, "", config, GLANCE)
 
 
 def _rendered_scenes(people: int, cache: Path, progress: Progress) -> Scenes:
