@@ -155,5 +155,5 @@ def door(empty, monkeypatch):
 @pytest.fixture
 def client(gallery, tmp_path):
     """An admin's client of the running service."""
-    with serving(tmp_path / "service.log") as client:
+    with serving(tmp_path / "service.log", forked=True) as client:
         yield client

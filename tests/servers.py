@@ -21,6 +21,7 @@ from urllib.request import Request, urlopen
 import httpx2
 import psycopg
 from eth_account import Account
+from launcher import Command
 from support import EARMARK, eventually, free_port, program
 
 from earmark import ChainError
@@ -119,11 +120,16 @@ def address_of(key):
 
 
 @contextmanager
-def serving(log, *options, key="test key", **environment):
-    """`earmark serve` on a free port, and a client with an admin key."""
+def serving(log, *options, key="test key", forked=False, **environment):
+    """`earmark serve` on a free port, and a client with an admin key. `forked` starts it sooner."""
     settings = os.environ | {"EARMARK_API_KEY": key} | {k: str(v) for k, v in environment.items()}
-    command = EARMARK, "serve", "--port", 0, *options
-    with log.open("w") as file, running(*command, stderr=file, env=settings) as process:
+    command = ["serve", "--port", "0", *map(str, options)]
+    with (
+        log.open("w") as file,
+        Command(command, [os.devnull, os.devnull, log], settings)
+        if forked
+        else running(EARMARK, *command, stderr=file, env=settings) as process,
+    ):
         eventually(lambda: "http://" in log.read_text() or process.poll() is not None)
         [url] = re.findall(r"http://\S+", log.read_text())
         headers = {"Authorization": f"Bearer {key}"} if key else {}

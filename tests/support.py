@@ -13,9 +13,11 @@ import time
 import zipfile
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
+from launcher import Command
 from PIL import Image
 
 ROOT = Path(__file__).parents[1]
@@ -39,10 +41,20 @@ def program(name):
     return shutil.which(name) or lacking(f"{name} on the PATH")
 
 
-def run(*arguments, **options):
-    """Run the installed command."""
-    command = [EARMARK, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+def run(*arguments, input="", cwd=None, env=None):
+    """Run the command. With an `env`, which may bear on imports, it starts from nothing."""
+    words = list(map(str, arguments))
+    if env is not None or not hasattr(os, "fork"):
+        options = {"input": input, "cwd": cwd, "env": env, "encoding": "utf-8"}
+        return subprocess.run([EARMARK, *words], capture_output=True, **options)
+    with TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("in", "out", "err")]
+        for stream, text in zip(streams, (input, "", ""), strict=True):
+            stream.write_text(text, "utf-8")
+        with Command(words, streams, cwd=cwd) as command:
+            status = command.wait()
+        printed = (own.read_text("utf-8") for own in streams[1:])
+        return subprocess.CompletedProcess(words, status, *printed)
 
 
 def example(page, language, number=0):

@@ -47,9 +47,9 @@ def test_the_http_example(desk, client):
     assert json.loads(shell(script, desk))["subject"] == "ada"
 
 
-def test_the_networks_example():
-    printed = subprocess.check_output([sys.executable, "-c", example("docs/papers.md", "python")])
-    assert printed.count(b"[2, 100]") == 2
+def test_the_networks_example(capsys):
+    exec(example("docs/papers.md", "python"), {})
+    assert capsys.readouterr().out.count("[2, 100]") == 2
 
 
 def test_the_chain_walk_through(desk, anvil):

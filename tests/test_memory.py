@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from servers import serving
 from support import upload
 
 resource = pytest.importorskip("resource")
@@ -41,6 +42,14 @@ def earless(side):
     file = io.BytesIO()
     Image.linear_gradient("L").resize((side, side)).save(file, "JPEG")
     return file.getvalue()
+
+
+@pytest.fixture
+def client(gallery, tmp_path):
+    """Not forked, so that all its memory is counted."""
+    with serving(tmp_path / "service.log") as client:
+        client.timeout = 170  # the last of its requests waits for all the others
+        yield client
 
 
 def test_the_server_stays_under_its_cap(client, visitors):

@@ -126,7 +126,9 @@ def out(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", [name for name in EXPERIMENTS if not name.endswith("-best")])
-def test_every_experiment_runs(name, people, out, slight):
+def test_every_experiment_runs(name, people, out, slight, monkeypatch):
+    if not EXPERIMENTS[name].from_model:  # the command's test times a classifier's step
+        monkeypatch.setattr("earmark.experiments.reproduction.seconds_a_step", lambda *_, **__: 1)
     [found] = reproduce(name, [people], out, Budget(epochs=1, size=64, repeats=1, rates=1))
     trained = [row.label for row in EXPERIMENTS[name].rows if row.settings is not None]
     assert [row.label for row in found.rows] == trained

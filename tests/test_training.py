@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import re
 import subprocess
 import sys
@@ -10,7 +11,8 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from support import EARMARK, ROOT, free_port, records, run
+from launcher import Command
+from support import ROOT, free_port, records, run
 
 import earmark
 from earmark.evaluation.datasets import read_dataset
@@ -99,7 +101,7 @@ def test_a_bundle_names_no_person_and_no_path(finished):
 
 def test_a_killed_run_resumes_to_the_same_weights(finished, people, tmp_path):
     arguments = ["train", people, "--out", tmp_path, "--device", "cpu", *OPTIONS]
-    with subprocess.Popen([EARMARK, *arguments], stderr=subprocess.DEVNULL) as process:
+    with Command(arguments, [os.devnull] * 3) as process:
         while process.poll() is None and not (tmp_path / "checkpoint.safetensors").exists():
             time.sleep(0.005)
         process.kill()
