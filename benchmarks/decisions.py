@@ -24,7 +24,7 @@ from earmark.recognition.model import Ear
 TABLES = "refusals", "sizes", "mixes"
 GALLERIES = {1: 100, 3: 60, 10: 40, 50: 20, 90: 20}  # how many are drawn, by size
 MINORITIES, MAJORITY = (3, 10), 99  # people
-MIXED_GALLERIES, MIXED_STRANGERS = 20, 60
+MIXED_GALLERIES, MIXED_STRANGERS = 20, 40
 
 
 class Camera(NamedTuple):

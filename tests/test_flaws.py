@@ -6,13 +6,15 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image, ImageDraw
-from support import ear_photo, portrait
+from support import ear_photo, portrait, random_templates
 
 from earmark import Model, NoEarError, compare
 from earmark.evaluation.flaws import FLAWS, close_up
 from earmark.evaluation.searches import Sample, gallery_of, search
-from earmark.recognition.calibration import Calibration
+from earmark.recognition.calibration import Calibration, Strangers
+from earmark.recognition.people import PeopleInMemory
 from earmark.recognition.quality import Quality
+from earmark.recognition.templates import Template, quantise
 
 FAINT_FLAWS = ("glare", "white oval")  # which are not refused outright
 # The vector of this embedder is a thumbnail, so a shared flaw is all that it would see.
@@ -54,6 +56,19 @@ def test_strangers_are_not_named_by_a_flaw_that_a_few_members_share(flaw, model,
     assert sum(own.template is not None for own in samples[10:]) > 6
     decisions = search(model.matcher, samples[13:], gallery_of(samples[:13]))
     assert not any(decision.subject for decision in decisions)
+
+
+def test_people_from_another_camera_cannot_lower_the_bar_for_a_lone_member(model, close_ups):
+    member, stranger = (ear.template for ear in model.ears(close_ups[:2]))
+    stranger = stranger._replace(grid=member.grid)  # so that the views are wholly comparable
+    rows = random_templates(30) - 0.02 * (member.vector / 127 + stranger.vector / 127)
+    crowd = {str(at): [Template(row)] for at, row in enumerate(quantise(rows))}
+    people = PeopleInMemory(crowd | {"ada": [member]})
+    least = Strangers(np.array([(own := model.bundle.grid.calibration).level]), own.spread)
+    assert model.matcher.verify([stranger], "ada", people, 0.001).threshold >= least.threshold(
+        0.002
+    )
+    assert model.matcher.identify([[stranger]], people, 0.01)[0].threshold >= least.threshold(0.001)
 
 
 def test_a_mosaic_is_less_clear_than_its_photo(model, close_ups):

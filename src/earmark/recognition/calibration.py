@@ -116,6 +116,12 @@ class Calibration:
             levels = np.maximum(levels - spread * risen, np.minimum(levels, self.level))
         return Strangers(levels, spread, max(people, 1))
 
+    def against_outsider(self, strangers: Strangers, share: float) -> Strangers:
+        """Raised by this share of the way to validation's, as the rivals may not speak for them."""
+        levels = strangers.levels + share * (self.level - strangers.levels).clip(0)
+        spread = strangers.spread + share * np.maximum(self.spread - strangers.spread, 0)
+        return Strangers(levels, spread, strangers.claims)
+
     def in_comparison(self) -> Strangers:
         """A claim against a gallery of one photo. With nobody else to go by, it is strict."""
         return Strangers(np.array([self._prior]), self.spread)

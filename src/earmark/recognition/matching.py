@@ -9,10 +9,12 @@ from earmark.anatomy import Floats
 from earmark.recognition.bundle import GridPart
 from earmark.recognition.calibration import RIVALS, Calibration, Strangers, best_of, lowered
 from earmark.recognition.grids import ProbeGrid, cell_weights
+from earmark.recognition.outsiders import Kinship
 from earmark.recognition.people import Candidate, People, WithClaimed
 from earmark.recognition.templates import Probes, Rows, Template, person_rows, side_means
 
 Probe = Sequence[Template]  # photos of one person, which are fused
+Held = Mapping[str, Sequence[Template]]  # enrolled photos, by subject
 
 SHORTLIST = RIVALS + 1
 _MOST_PHOTOS = 10  # of one person, that are matched: those with the nearest vectors
@@ -57,6 +59,13 @@ class Matcher:
         self, probe: Probe, subjects: Collection[str], people: People, rate: float
     ) -> dict[str, Decision]:
         """Separate claims with one probe. Each is judged against the same shortlist."""
+        decisions = self._claims(probe, subjects, people, rate, wary=True).items()
+        return {name: self._unless_mixed(own, probe, people, rate) for name, own in decisions}
+
+    def _claims(
+        self, probe: Probe, subjects: Collection[str], people: People, rate: float, *, wary: bool
+    ) -> dict[str, Decision]:
+        """Unless `wary`, nobody is taken for an outsider."""
         vector = _fused([probe])
         [shortlist] = people.nearest(vector, SHORTLIST)
         listed, scorer = {own.subject for own in shortlist}, Probes(vector)
@@ -64,14 +73,17 @@ class Matcher:
             Candidate(subject, min(scorer.cosines(side_means(templates)).max().item(), 1.0))
             for subject, templates in people.templates(set(subjects) - listed).items()
         ]
-        ranked, calibration = self._matched(probe, shortlist + others, people)
+        held = self._held(probe, shortlist + others, people)
+        ranked, calibration = self._matched(probe, shortlist + others, held, len(people))
         rivals = [own for own in ranked if own.subject in listed]
+        outsiders = self._outsiders(probe, held, subjects, listed) if wary else {}
         decisions = {}
         for claim in (own for own in ranked if own.subject in subjects):
             scores = np.array([[rival.score for rival in rivals if rival is not claim]])
             strangers = calibration.in_claim(scores, len(people)).sharing(self._unseen_flaw(probe))
-            [decision] = _decisions([[claim]], strangers, rate)
-            decisions[claim.subject] = self._unless_mixed(decision, probe, people, rate)
+            if share := outsiders.get(claim.subject):
+                strangers = calibration.against_outsider(strangers, share)
+            [decisions[claim.subject]] = _decisions([[claim]], strangers, rate)
         return decisions
 
     def linked(
@@ -91,7 +103,8 @@ class Matcher:
                 tried[place] = len(joined)
                 photo, known = photos[place], [*group, *(photos[at] for at in joined)]
                 claimed = WithClaimed(people, subject, known)
-                if self.verify([photo], subject, claimed, rate(photo, known)).subject:
+                claims = self._claims([photo], [subject], claimed, rate(photo, known), wary=False)
+                if claims[subject].subject:
                     joined.append(place)
         return joined
 
@@ -147,30 +160,46 @@ class Matcher:
     ) -> list[Decision]:
         nearest = people.nearest(_fused(probes), max(top, SHORTLIST))
         if not any(map(self._has_grids, probes)):
-            return self._searches(probes, nearest, self._calibration, len(people), rate, top)
+            strangers = self._in_search(probes, nearest, self._calibration, len(people))
+            return _decisions([own[:top] for own in nearest], strangers, rate)
         decisions = []
         for probe, found in zip(probes, nearest, strict=True):
-            ranked, calibration = self._matched(probe, found[:SHORTLIST], people)
+            held = self._held(probe, found[:SHORTLIST], people)
+            ranked, calibration = self._matched(probe, found[:SHORTLIST], held, len(people))
             # Those who missed the shortlist follow it, in the order of their vectors.
             ranked += [
                 Candidate(own.subject, ranked[-1].score - (found[SHORTLIST - 1].score - own.score))
                 for own in found[SHORTLIST:]
             ]
-            decisions += self._searches([probe], [ranked], calibration, len(people), rate, top)
+            strangers = self._in_search([probe], [ranked], calibration, len(people))
+            best = [own.subject for own in ranked[:1]]
+            for share in self._outsiders(probe, held, best, held).values():
+                strangers = calibration.against_outsider(strangers, share)
+            decisions += _decisions([ranked[:top]], strangers, rate)
         return decisions
 
-    def _searches(
+    def _in_search(
         self,
         probes: Sequence[Probe],
         ranked: list[list[Candidate]],
         calibration: Calibration,
         people: int,
-        rate: float,
-        top: int,
-    ) -> list[Decision]:
+    ) -> Strangers:
         best = np.array([[candidate.score for candidate in own[:SHORTLIST]] for own in ranked])
-        strangers = calibration.in_search(best, people).sharing([*map(self._unseen_flaw, probes)])
-        return _decisions([own[:top] for own in ranked], strangers, rate)
+        return calibration.in_search(best, people).sharing([*map(self._unseen_flaw, probes)])
+
+    def _outsiders(
+        self, probe: Probe, held: Held, subjects: Collection[str], shortlist: Collection[str]
+    ) -> dict[str, float]:
+        """From 0 to 1: how surely each subject shares the probe's camera, as the rest do not."""
+        if not held:
+            return {}
+        kinship = Kinship(held, self._calibration.level)
+        return {
+            subject: apart * max(self.comparability(photo, held[subject]) for photo in probe)
+            for subject in held.keys() & subjects
+            if (apart := kinship.apartness(subject, sorted(set(shortlist) - {subject})))
+        }
 
     def _unless_mixed(
         self, decision: Decision, probe: Probe, people: People, rate: float
@@ -183,17 +212,21 @@ class Matcher:
         mixed = len(linked) < len(probe)
         return replace(decision, threshold=1.0, false_match_rate=1.0) if mixed else decision
 
+    def _held(self, probe: Probe, shortlist: list[Candidate], people: People) -> Held:
+        """Their photos, if there are grids to match."""
+        return (
+            people.templates([own.subject for own in shortlist]) if self._has_grids(probe) else {}
+        )
+
     def _matched(
-        self, probe: Probe, shortlist: list[Candidate], people: People
+        self, probe: Probe, shortlist: list[Candidate], held: Held, count: int
     ) -> tuple[list[Candidate], Calibration]:
         """The shortlist with its final scores, best first, and the calibration that they have."""
         scores, calibration = {own.subject: own.score for own in shortlist}, self._calibration
-        held = people.templates(scores) if self._has_grids(probe) else {}
         if self._grid and (matched := self._grid_scores(probe, held, scores)):
             calibration = self._grid.calibration
             if len(matched) < len(scores):
                 # Someone with no grid gets the score that is as rare as their cosine.
-                count = len(people)
                 cosines = self._calibration.in_search(np.array([[*scores.values()]]), count)
                 blends = calibration.in_search(
                     -np.sort([[-own for own in matched.values()]]), count
@@ -204,7 +237,7 @@ class Matcher:
         return [Candidate(*pair) for pair in ranked], calibration
 
     def _grid_scores(
-        self, probe: Probe, held: Mapping[str, Sequence[Template]], cosines: Mapping[str, float]
+        self, probe: Probe, held: Held, cosines: Mapping[str, float]
     ) -> dict[str, float]:
         """For each person with a grid: their best photo's likeness, blended with their cosine."""
         chosen = {name: own for name in held if (own := _nearest_grids(probe, held[name]))}
