@@ -14,7 +14,7 @@ from earmark.evaluation.searches import Sample, gallery_of, search
 from earmark.recognition.calibration import Calibration, Strangers
 from earmark.recognition.people import PeopleInMemory
 from earmark.recognition.quality import Quality
-from earmark.recognition.templates import Template, quantise
+from earmark.recognition.templates import quantise
 
 FAINT_FLAWS = ("glare", "white oval")  # which are not refused outright
 # The vector of this embedder is a thumbnail, so a shared flaw is all that it would see.
@@ -59,16 +59,14 @@ def test_strangers_are_not_named_by_a_flaw_that_a_few_members_share(flaw, model,
 
 
 def test_people_from_another_camera_cannot_lower_the_bar_for_a_lone_member(model, close_ups):
-    member, stranger = (ear.template for ear in model.ears(close_ups[:2]))
+    member, stranger, other = (ear.template for ear in model.ears(close_ups[:3]))
     stranger = stranger._replace(grid=member.grid)  # so that the views are wholly comparable
-    rows = random_templates(30) - 0.02 * (member.vector / 127 + stranger.vector / 127)
-    crowd = {str(at): [Template(row)] for at, row in enumerate(quantise(rows))}
-    people = PeopleInMemory(crowd | {"ada": [member]})
-    least = Strangers(np.array([(own := model.bundle.grid.calibration).level]), own.spread)
-    assert model.matcher.verify([stranger], "ada", people, 0.001).threshold >= least.threshold(
-        0.002
-    )
-    assert model.matcher.identify([[stranger]], people, 0.01)[0].threshold >= least.threshold(0.001)
+    rows = quantise(random_templates(30) - 0.02 * stranger.vector / 127)
+    crowd = {str(place): [other._replace(vector=row)] for place, row in enumerate(rows)}
+    people, usual = PeopleInMemory(crowd | {"ada": [member]}), model.bundle.grid.calibration
+    least = Strangers(usual.level, usual.spread).threshold(0.002)
+    assert model.matcher.verify([stranger], "ada", people, 0.001).threshold > least
+    assert model.matcher.identify([[stranger]], people, 0.031)[0].threshold > least
 
 
 def test_a_mosaic_is_less_clear_than_its_photo(model, close_ups):
