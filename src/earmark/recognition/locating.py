@@ -31,7 +31,7 @@ from earmark.recognition.scaling import ScaledPhoto
 _LOOKS = (160, 352, 800, 1600)  # the photo's longer side, in each look that is needed
 GLANCE = 64  # the same, in the look that a new locator takes before them
 _SURE_LENGTH = 20  # in a look: any ear that is nearly as large has been proposed too
-_PROPOSAL, _SURE_SCORE = 0.15, 0.6
+_PROPOSAL, _GLIMPSE, _SURE_SCORE = 0.15, 0.3, 0.6
 _PLAIN_SCORE = 0.83  # most clean ears reach it, and hardly any negative does
 _MOST_PROPOSALS, _MOST_CLOSE_LOOKS = 8, 3
 _CLOSE_SIZE, _CLOSE_LENGTH = (96, 128), 96
@@ -72,12 +72,12 @@ class Locator:
         longest = max(source.photo.size)
         for look in looks:
             proposals = self._proposals(source, look)
-            if look < _LOOKS[0] and _largest_sure(proposals) * look / longest < _SURE_LENGTH:
+            if look < _LOOKS[0] and _largest(proposals, _GLIMPSE) * look / longest < _SURE_LENGTH:
                 continue  # the next look will propose them better
             for proposal in proposals:
                 if not any(_overlap(proposal, ear) and ear.score > _SURE_SCORE for ear in found):
                     found.append(self._look_closely(source, proposal))
-            if look >= longest or _largest_sure(found) * look / longest >= _SURE_LENGTH:
+            if look >= longest or _largest(found, _SURE_SCORE) * look / longest >= _SURE_LENGTH:
                 break
         found = [ear for ear in found if length_of(ear.frame) >= _LEAST_LENGTH]
         ears = _distinct([ear for ear in found if ear.score >= self._part.threshold])
@@ -154,8 +154,8 @@ def _cell_pixels(rows: int, columns: int) -> Floats:
     return (np.column_stack([column, row]) + 0.5) * cells.STRIDE
 
 
-def _largest_sure(guesses: list[_Guess]) -> float:
-    return max((length_of(own.frame) for own in guesses if own.score > _SURE_SCORE), default=0)
+def _largest(guesses: list[_Guess], least_score: float) -> float:
+    return max((length_of(own.frame) for own in guesses if own.score > least_score), default=0)
 
 
 def _filling(box: Box, share: float) -> _Guess:
