@@ -56,8 +56,7 @@ def create_app(service: Service) -> FastAPI:
         version=earmark.__version__,
         summary="Recognise enrolled, consenting people by their ears.",
         description=_HOW_TO_BEGIN,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # and so none of FastAPI's own pages, which load from other sites
         redirect_slashes=False,
         lifespan=lifespan,
     )
@@ -95,5 +94,9 @@ def create_app(service: Service) -> FastAPI:
     @app.get("/docs", include_in_schema=False)
     async def docs() -> FileResponse:
         return FileResponse(_PAGE / "docs.html")
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def schema() -> JSONResponse:
+        return JSONResponse(app.openapi())
 
     return app
