@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 from support import ear_photo, portrait, random_templates
 
 from earmark import Model, NoEarError, compare
@@ -102,6 +102,12 @@ def test_a_model_with_no_grid_asks_more_of_a_flawed_photo(gridless, close_ups):
     pairs = close_ups[:2], (close_ups[0], glaring[1]), glaring
     neither, one, both = (compare(*own, model=gridless).threshold for own in pairs)
     assert max(neither, one) + 0.05 < both
+
+
+def test_a_model_with_no_grid_asks_more_of_two_shaken_photos(gridless, close_ups):
+    shaken = [photo.filter(ImageFilter.BoxBlur((0, 12))) for photo in close_ups[:2]]
+    steady, both = (compare(*own, model=gridless).threshold for own in (close_ups[:2], shaken))
+    assert both > steady + 0.1
 
 
 def test_a_model_with_no_locator_still_checks_that_a_crop_is_an_ear(gridless):

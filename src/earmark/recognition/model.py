@@ -23,7 +23,7 @@ from earmark.recognition.cores import cores
 from earmark.recognition.describing import Describer
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.matching import Matcher
-from earmark.recognition.quality import certainty, is_shaken, without_blur
+from earmark.recognition.quality import SHAKEN_FLAW, certainty, is_shaken, without_blur
 from earmark.recognition.scaling import ScaledPhoto
 from earmark.recognition.templates import Template, quantise
 
@@ -45,7 +45,7 @@ class Ear:
     turn: float | None = None  # as a `Detection`'s
     brightness: float = 128  # the mean level of its view
     certainty: float = 1  # that it is an ear
-    shaken: bool = False  # judged only with `keep`, as only enrolment asks
+    shaken: bool = False  # with a grid, judged only with `keep`, as only enrolment asks
 
     @property
     def obscured(self) -> float:
@@ -54,7 +54,8 @@ class Ear:
 
     @property
     def template(self) -> Template:
-        return Template(quantise(self.vector[None])[0], self.grid, self.side, self.flaw)
+        flaw = max(self.flaw, SHAKEN_FLAW * self.shaken)
+        return Template(quantise(self.vector[None])[0], self.grid, self.side, flaw)
 
     def crop(self) -> bytes:
         """The ear alone, as a small JPEG that any model takes with `cropped=True`."""
@@ -173,7 +174,7 @@ class Model:
             crop.ear.turn,
             brightness,
             certainty(crop.ear),
-            keep and is_shaken(crop.pixels),
+            (keep or not grid) and is_shaken(crop.pixels),
         )
 
     @contextmanager

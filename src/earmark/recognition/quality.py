@@ -12,7 +12,7 @@ LEAST_SHARPNESS = 0.34  # below it, most of London's ears no longer match their 
 LEAST_CERTAINTY = 0.7  # to be enrolled; few of the locks of hair that pass for an ear reach it
 LEAST_SHOWN = 0.35  # of an ear, to be described at all
 DARKEST = 30  # a photo's mean level
-MOST_FLAW = 0.6  # for a model with no grid
+MOST_FLAW, SHAKEN_FLAW = 0.6, 0.3  # for a model with no grid
 _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
 _LEAST_STEADINESS = 0.275  # most of London's ears that are shaken beyond recognition fall below it
 # Set by how much more alike London's strangers become when both are blurred, or both glare.
