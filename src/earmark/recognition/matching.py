@@ -270,8 +270,8 @@ class Matcher:
 
     def _flaws(self, grids: Sequence[bytes]) -> Floats:
         assert self._grid
-        shape, clear = (self._grid.rows, self._grid.columns), self._grid.clear_weight
-        weights = np.array([cell_weights(grid, shape).mean() for grid in grids])
+        shape, clear = (len(grids), self._grid.rows * self._grid.columns), self._grid.clear_weight
+        weights = cell_weights(b"".join(grids), shape).mean(1) if grids else np.empty(0)
         flaws: Floats = (clear - weights).clip(0) / (clear or 1)
         return flaws
 
