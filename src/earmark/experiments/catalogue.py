@@ -60,7 +60,7 @@ BEST_CLAIMS = _CFDCNET_CLAIMS | _EARNET_CLAIMS
 _CHANGES = {"dynamic": True, "eca": True, "pooling": "max"}  # that make a DenseNet a CFDCNet
 _TUNING = {"rendered_people": 0, "batch_size": 32, "frozen": ""}
 _CFDCNET_TUNING = _TUNING | {"split": "8:1:1", "epochs": 16, "learning_rate": 6e-4}
-_EARNET_TUNING = _TUNING | {"epochs": 30, "learning_rate": 2e-4, "augmentation": "earmark"}
+_EARNET_TUNING = _TUNING | {"epochs": 40, "learning_rate": 3e-4}
 
 
 def _sweep(base: Any, name: str, values: Iterable[float], best: float) -> Experiment:
