@@ -24,6 +24,7 @@ from earmark.experiments.planning import Planner
 from earmark.experiments.reproduction import reproduce
 from earmark.networks import CFDCNet, EARNet
 from earmark.networks.cfdcnet import GatedNorm
+from earmark.training.data import split_for_training
 from earmark.training.embedding.classification import Classification
 from earmark.training.explaining.explanations import draw_explanations, explain
 from earmark.training.explaining.gradcam import grad_cam
@@ -224,6 +225,12 @@ def test_only_the_leak_puts_copies_of_test_photos_in_training(people, tmp_path):
     assert len(honest.training) == 4 * (24 - len(honest.test))
     leaky = split_with_copies(replace(dataset, name="AWE"), recipe, "before", tmp_path)
     assert len(leaky.training) + len(leaky.test) == 96 and set(leaky.test) - set(dataset.photos)
+
+
+def test_awe_without_its_lists_is_split_at_random(people):
+    dataset, recipe = read_dataset(people), Recipe.load("earnet")
+    split = split_for_training(replace(dataset, name="AWE"), recipe)
+    assert split.training and split == split_for_training(dataset, recipe)
 
 
 def test_grad_cam_points_at_what_decides():

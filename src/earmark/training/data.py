@@ -46,7 +46,8 @@ class Split(NamedTuple):
 
 def split_for_training(dataset: Dataset, recipe: Splitting) -> Split:
     if recipe.protocol == Protocol.CLOSED_SET:
-        if dataset.name == "AWE" and recipe.shares == [0.6, 0, 0.4]:  # as its own lists have it
+        # As AWE's own lists have it. A plain folder of that name has none.
+        if dataset.name == "AWE" and dataset.enrolled and recipe.shares == [0.6, 0, 0.4]:
             listed = [photo for photo in dataset.photos if photo.path in dataset.enrolled]
             rest = [photo for photo in dataset.photos if photo.path not in dataset.enrolled]
             return Split(listed, [], rest)
