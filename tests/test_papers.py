@@ -97,6 +97,13 @@ def test_the_networks_learn_under_mixed_precision(kind, slight):
     assert sum(losses[-2:]) / 2 < 0.6 * losses[0], losses
 
 
+def test_a_new_cfdcnet_has_features_of_one_size_under_either_pooling(slight):
+    torch.manual_seed(0)
+    images = torch.randn(2, 3, 224, 224)
+    largest, mean = (CFDCNet(0, pooling=own)(images).norm() for own in ("max", "avg"))
+    assert 0.5 < largest / mean < 2
+
+
 def test_earnet_has_the_papers_shape():
     with torch.device("meta"):
         network = EARNet(num_classes=164).eval()

@@ -84,6 +84,9 @@ class CFDCNet(nn.Module):
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
                 nn.init.kaiming_normal_(module.weight)
+        if pooling == "max":
+            # A map's maximum is about five times its mean, and would make the classifier overshoot.
+            nn.init.constant_(self.last.norm.weight, 0.25)
         if pretrained:
             self.load_densenet(timm.create_model(IMAGENET_WEIGHTS, pretrained=True))
 
