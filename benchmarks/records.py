@@ -67,7 +67,7 @@ def _corrections(*galleries: Gallery) -> None:
     corrections: dict[str, Callable[[Gallery, int], object]] = {
         "update": lambda gallery, at: gallery.update(f"p{at}", name="Ada", consent="renewed"),
         "rename": lambda gallery, at: gallery.rename(f"p{at}", f"q{at}"),
-        "merge": lambda gallery, at: gallery.merge(f"p{at + 20}", f"q{at}"),
+        "merge": lambda gallery, at: gallery.merge(f"p{at + 20}", f"q{at}", force=True),
         "erase a photo": lambda gallery, at: gallery.erase(f"q{at}", photo=2 * at + 1),
         "erase a person": lambda gallery, at: gallery.erase(f"q{at}"),
     }

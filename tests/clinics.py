@@ -38,7 +38,7 @@ def writes(later_model):
         "enrol": lambda gallery: gallery.enroll("new", b"new/0", name="Ines", details={"a": "b"}),
         "update": lambda gallery: gallery.update("p1", consent="form 2", expires="2999-01-01"),
         "rename": lambda gallery: gallery.rename("p2", "renamed"),
-        "merge": lambda gallery: gallery.merge("p3", "p4"),
+        "merge": lambda gallery: gallery.merge("p3", "p4", force=True),
         "erase a photo": lambda gallery: gallery.erase("p5", photo=16),
         "erase": lambda gallery: gallery.erase("p0"),
         "rekey": Gallery.rekey,

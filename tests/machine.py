@@ -56,7 +56,7 @@ class GalleryMachine(RuleBasedStateMachine):
             return
         own = self.people.pop(subject)
         if into := self.people.get(other):
-            self.gallery.merge(subject, other)
+            self.gallery.merge(subject, other, force=True)
             into |= {key: into[key] or own[key] for key in ("name", "expired")}
             into["photos"] |= own["photos"]
         else:

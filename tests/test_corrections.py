@@ -54,7 +54,10 @@ def test_from_a_list_through_corrections_to_erasure(tmp_path, people, visitors):
 
 
 def test_merging_and_erasing_several(gallery):
-    assert run("merge", "ada", "bao").stdout == "Merged ada into bao, who has 6 photos.\n"
+    slip = run("merge", "ada", "bao")
+    assert slip.returncode == 2 and "--allow mismatch" in slip.stderr
+    merged = run("merge", "ada", "bao", "--allow", "mismatch")
+    assert merged.stdout == "Merged ada into bao, who has 6 photos.\n"
     for unclear in (["bao", "Chidi"], ["bao", "--expired"], ["bao", "chidi", "--photo", 4]):
         assert run("erase", *unclear).returncode == 2
     assert [each["erased"] for each in records(run("erase", "bao", "chidi", "--json"))] == [6, 3]
@@ -95,7 +98,9 @@ def test_records_over_http(client, gallery, visitors):
     assert [record[field] for field in RECORD[1:5]] == [None, "form", "2020-01-01", {"bed": "4"}]
     assert client.post("/v1/subjects/a%2Fb/verify", files=photo).json()["code"] == "expired"
     assert client.post("/v1/subjects/a%2Fb/rename", json={"to": "ines"}).json()["subject"] == "ines"
-    assert client.post("/v1/subjects/ada/merge", json={"into": "bao"}).json()["templates"] == 6
+    merge, into = "/v1/subjects/ada/merge", {"into": "bao"}
+    assert client.post(merge, json=into).json()["reason"] == "mismatch"
+    assert client.post(f"{merge}?allow=mismatch", json=into).json()["templates"] == 6
 
     for slip in ("photo=", "photos=4", "photo=999"):
         assert client.delete(f"/v1/subjects/bao?{slip}").status_code in (404, 422)

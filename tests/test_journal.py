@@ -61,7 +61,7 @@ def test_who_when_and_by_which_key(journalled):
 def test_entries_follow_a_person_and_go_with_them(journalled):
     journalled.erase("p0", photo=1)  # whose position is also the person's id
     journalled.rename("p0", "ada")
-    journalled.merge("p1", "ada")
+    journalled.merge("p1", "ada", force=True)
     assert named(journalled, "p2") == "p2"
     assert subjects(journalled) == ["ada", "ada", "ada", "p2"]
     assert len(journalled.export("ada").to_json()["journal"]) == 3

@@ -354,6 +354,7 @@ def test_a_record_is_corrected(client, gallery, visitors, tmp_path):
         page.get_by_label("Other name or number").fill("ada")
         press(page, "Merge into it")
         page.locator("dialog").get_by_role("button", name="Merge").click()
+        press(page, "Merge anyway")
         sees(page, "Merged into ada")
         press(page, f"Remove photo {photo.id}")
         page.locator("dialog").get_by_role("button", name="Remove").click()

@@ -91,7 +91,7 @@ def test_a_rename_keeps_photos_and_ids_and_frees_the_name(clinic):
 def test_a_merge_joins_photos_and_fills_empty_fields(clinic):
     clinic.update("p1", name="Source", expires="2999-01-01", details={"a": "1", "b": "1"})
     clinic.update("p2", name="Target", details={"b": "2"})
-    record = clinic.merge("p1", "p2")
+    record = clinic.merge("p1", "p2", allow="mismatch")
     assert (record.name, record.expires) == ("Target", "2999-01-01")
     assert record.details == {"a": "1", "b": "2"} and len(record.photos) == 6
     assert clinic.people == 7 and rebuilt(clinic).show("p2") == record
@@ -100,6 +100,27 @@ def test_a_merge_joins_photos_and_fills_empty_fields(clinic):
     assert everything(clinic) == everything(rebuilt(clinic))
     with pytest.raises(InputError, match="themselves"):
         clinic.merge("p2", "p2")
+
+
+@pytest.mark.parametrize("expired", [[], ["p1"], ["p2"], ["p1", "p2"]])
+def test_two_people_are_not_merged(clinic, expired):
+    for subject in expired:
+        clinic.update(subject, expires="2020-01-01")
+    before = everything(clinic)
+    with pytest.raises(RefusedError, match="p1 is unlike that of p2") as refusal:
+        clinic.merge("p1", "p2")
+    assert refusal.value.reason == "mismatch" and everything(clinic) == before
+
+
+def test_a_persons_other_ear_is_merged_and_so_is_a_record_with_no_photo(clinic):
+    clinic.enroll("left", [b"ada/0", b"ada/2"])
+    clinic.enroll("right", [b"ada/1", b"ada/3"], allow="duplicate")
+    assert len(clinic.merge("left", "right").photos) == 4
+    for subject in ("p1", "p2"):
+        for photo in clinic.show(subject).photos:
+            clinic.erase(subject, photo=photo.id)
+    clinic.merge("p1", "right")
+    assert len(clinic.merge("right", "p2").photos) == 4
 
 
 def test_removing_a_photo_keeps_the_record_that_it_began(clinic):
@@ -122,7 +143,7 @@ def test_removing_a_photo_keeps_the_record_that_it_began(clinic):
 def test_an_erasure_blanks_every_event_and_detail_about_the_person(clinic, home, versions):
     clinic.update("p1", name="Bao")
     clinic.rename("p1", "b")
-    clinic.merge("b", "p2")
+    clinic.merge("b", "p2", force=True)
     clinic.upgrade(versions[1])
     query = "SELECT number, sealed FROM details"
     before = dict(sql(database(clinic), query))

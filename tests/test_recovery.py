@@ -105,7 +105,7 @@ def test_a_fork_loses_to_the_trusted_checkpoint_and_to_memory(clinic, home, leng
 def test_a_roll_back_keeps_erasures_and_revocations(clinic, backup, caplog):
     clinic.erase("p0")
     clinic.erase("p1", photo=5)
-    clinic.merge("p2", "p3")
+    clinic.merge("p2", "p3", force=True)
     clinic.erase("p3")
     clinic.api_keys.revoke("door")
     clinic.rekey()

@@ -44,7 +44,7 @@ def test_format_1(tmp_path, source):
     assert not gallery.keeps_crops and gallery.checkpoint.size == gallery.audit().events
     first, second = gallery.show("Zoë").photos
     gallery.erase("Zoë", photo=first.id)
-    gallery.merge("李", gallery.rename("Zoë", "Zoe").subject)
+    gallery.merge("李", gallery.rename("Zoë", "Zoe").subject, force=True)
     database(gallery).unlink()
     assert second in gallery.show("Zoe").photos
     assert gallery.erase("Zoe").templates == 2 and gallery.audit()

@@ -104,7 +104,7 @@ def test_changes_during_an_upgrade_are_kept(clinic, later):
     def meanwhile():
         with reopened(clinic) as server:
             server.erase("p0")
-            server.merge("p1", "p2")
+            server.merge("p1", "p2", force=True)
             server.rename("p3", "renamed")
             server.enroll("new", b"new/0")
 

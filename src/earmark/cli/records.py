@@ -104,12 +104,16 @@ def rename(old: str, new: str, force: bool, folder: str | None, as_json: bool) -
 @command()
 @click.argument("source", metavar="FROM", help="The subject that goes.")
 @click.argument("into", help="The subject that stays.")
+@click.option("--allow", type=click.Choice(["mismatch"]), help="Even if their ears are unlike.")
+@click.option("--force", is_flag=True, help="The same.")
 @gallery_option
 @json_option
-def merge(source: str, into: str, folder: str | None, as_json: bool) -> None:
+def merge(
+    source: str, into: str, allow: str | None, force: bool, folder: str | None, as_json: bool
+) -> None:
     """Join two records of one person."""
     with Gallery.open(folder) as gallery:
-        record = gallery.merge(source, into)
+        record = gallery.merge(source, into, allow=allow or (), force=force)
     text = f"Merged {source} into {record.subject}, who has {count(len(record.photos), 'photo')}."
     Terminal(as_json).result(record.to_json(), text)
 

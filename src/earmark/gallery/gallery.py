@@ -22,7 +22,8 @@ from earmark.gallery.log.opening import attach_log, locate, open_log, start_log
 from earmark.gallery.log.repair import past_repairs
 from earmark.gallery.log.restore import restore
 from earmark.gallery.people import export, recognition, records
-from earmark.gallery.people.admission import allowed
+from earmark.gallery.people.admission import Refusal, allowed
+from earmark.gallery.people.merging import merge_alike
 from earmark.gallery.people.staging import discard
 from earmark.gallery.people.upgrade import Upgrader
 from earmark.gallery.recognising import Recogniser
@@ -357,9 +358,20 @@ class Gallery:
         """`force` allows a subject that is spelt nearly as somebody else's is."""
         return self._write(partial(records.rename, old, new, force))
 
-    def merge(self, source: str, into: str) -> Record:
-        """Join two records of one person. The source's fields only fill those that are empty."""
-        return self._write(partial(records.merge, source, into))
+    def merge(
+        self, source: str, into: str, *, allow: str | Collection[str] = (), force: bool = False
+    ) -> Record:
+        """Join two records of one person. The source's fields only fill those that are empty.
+
+        Ears that are unlike are refused, unless `allow` has "mismatch", or with `force`.
+        """
+        if Refusal.MISMATCH in allowed(allow, force):
+            return self._write(partial(records.merge, source, into))
+        return self._pinned.using(
+            lambda model: self._write(
+                self._pinned.checking(model, partial(merge_alike, source, into, model.matcher))
+            )
+        )
 
     def erase(self, subject: str, *, photo: int | None = None) -> Erasure:
         """Remove a person for good, or one photo by its id, from the store and the replica."""

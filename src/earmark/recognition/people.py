@@ -51,6 +51,11 @@ class PeopleInMemory:
         return {subject: self._people[subject] for subject in subjects}
 
 
+def nearest_but(subject: str, people: People, vectors: Rows, top: int) -> list[list[Candidate]]:
+    ranked = people.nearest(vectors, top + 1)
+    return [[own for own in found if own.subject != subject][:top] for found in ranked]
+
+
 class WithClaimed:
     """`People`, in which one subject has just the given photos."""
 
@@ -61,8 +66,7 @@ class WithClaimed:
         return len(self._people)
 
     def nearest(self, vectors: Rows, top: int) -> list[list[Candidate]]:
-        ranked = self._people.nearest(vectors, top + 1)
-        return [[own for own in found if own.subject != self._subject][:top] for found in ranked]
+        return nearest_but(self._subject, self._people, vectors, top)
 
     def templates(self, subjects: Collection[str]) -> Mapping[str, Sequence[Template]]:
         others = self._people.templates([own for own in subjects if own != self._subject])

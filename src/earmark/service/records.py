@@ -122,9 +122,13 @@ def merge(
     request: Request,
     subject: SubjectName,
     into: Annotated[str, Body(embed=True, description="The subject that stays.")],
+    allow: Annotated[
+        list[Refusal] | None, Query(description="`mismatch`, for unlike ears.")
+    ] = None,
+    force: Annotated[bool, Query(description="The same.")] = False,
 ) -> Any:
     """Join two records of one person."""
-    return _reply(service_of(request).gallery.merge(subject, into))
+    return _reply(service_of(request).gallery.merge(subject, into, allow=allow or (), force=force))
 
 
 @router.get(

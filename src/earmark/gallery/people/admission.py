@@ -84,6 +84,11 @@ def refusals(
     return refused
 
 
+def is_present(person: Person, view: View) -> bool:
+    """Whether they are among the `Enrolled`."""
+    return person.last_day >= today() and bool(person.usable(view.policy))
+
+
 class _Batch(NamedTuple):
     photos: dict[int, tuple[str, Template]]  # by place, with their subjects
     known: Mapping[str, Person]
@@ -92,11 +97,7 @@ class _Batch(NamedTuple):
 
     def people(self) -> WithNewcomers:
         """As yet without the batch's photos."""
-        present = {
-            subject
-            for subject, person in self.known.items()
-            if person.last_day >= today() and person.usable(self.view.policy)
-        }
+        present = {name for name, person in self.known.items() if is_present(person, self.view)}
         coming = [template for _, template in self.photos.values()]
         return WithNewcomers(Enrolled(self.view, coming), present, coming)
 
