@@ -12,6 +12,7 @@ from benchmarks.timing import heading, row
 from earmark import Model
 from earmark.evaluation.datasets import Dataset, read_dataset
 from earmark.evaluation.protocols import plan_trial
+from earmark.evaluation.robustness import FLAW_HEADINGS, Plan, under_flaws
 from earmark.evaluation.searches import RememberingMatcher, Sample, gallery_of, search
 from earmark.evaluation.shots import describe_trial
 from earmark.evaluation.splits import Protocol
@@ -21,10 +22,11 @@ from earmark.recognition.calibration import VERIFY_RATE
 from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Ear
 
-TABLES = "refusals", "sizes", "mixes"
+TABLES = "refusals", "sizes", "mixes", "flaws"
 GALLERIES = {1: 100, 3: 60, 10: 40, 50: 20, 90: 20}  # how many are drawn, by size
 MINORITIES, MAJORITY = (3, 10), 99  # people
 MIXED_GALLERIES, MIXED_STRANGERS = 20, 40
+SMALL_GALLERIES = Plan(members=15, galleries=30, paired=100)
 
 
 class Camera(NamedTuple):
@@ -41,6 +43,14 @@ def refusals(dataset: Dataset, model: Model) -> None:
     admitted = [ear for ear in ears if not flaw(ear, ())]
     shares = (f"{1 - len(own) / len(photos):.2%}" for own in (ears, admitted))
     row(f"{dataset.name}, {len(photos)} photos", *shares)
+
+
+def flaws(dataset: Dataset, model: Model) -> None:
+    """As `earmark evaluate --flaws`, but with small galleries, and more searches and pairs."""
+    heading(f"{dataset.name}: flaw", *FLAW_HEADINGS[1:])
+    trial = plan_trial(dataset, [model.bundle], Protocol.UNSEEN_PEOPLE, 0)
+    for result in under_flaws(trial, model, dataset.cropped, 0, SILENT, SMALL_GALLERIES):
+        row(*result.cells())
 
 
 def by_size(name: str, camera: Camera, matcher: Matcher) -> None:
@@ -104,6 +114,9 @@ def main(model: Model, datasets: Sequence[Dataset], tables: Sequence[str]) -> No
         heading("Refused", "in a search", "at enrolment")
         for dataset in datasets:
             refusals(dataset, model)
+    if "flaws" in tables:
+        for dataset in datasets:
+            flaws(dataset, model)
     cameras = {dataset.name: camera_of(dataset, model) for dataset in datasets}
     matcher = RememberingMatcher(model.bundle)
     if "sizes" in tables:
@@ -117,6 +130,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.decisions", description=__doc__)
     parser.add_argument("model")
     parser.add_argument("data", type=Path, nargs="+")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES[:3])
     options = parser.parse_args()
     main(Model.load(options.model), list(map(read_dataset, options.data)), options.tables)

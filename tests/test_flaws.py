@@ -8,13 +8,15 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from support import ear_photo, portrait, random_templates
 
-from earmark import Model, NoEarError, compare
+from earmark import Box, Model, NoEarError, compare
 from earmark.evaluation.flaws import FLAWS, close_up
 from earmark.evaluation.searches import Sample, gallery_of, search
 from earmark.recognition.calibration import Calibration, Strangers
+from earmark.recognition.matching import Matcher
+from earmark.recognition.model import Ear
 from earmark.recognition.people import PeopleInMemory
 from earmark.recognition.quality import Quality
-from earmark.recognition.templates import quantise
+from earmark.recognition.templates import Template, quantise
 
 FAINT_FLAWS = ("glare", "white oval")  # which are not refused outright
 # The vector of this embedder is a thumbnail, so a shared flaw is all that it would see.
@@ -108,6 +110,27 @@ def test_a_model_with_no_grid_asks_more_of_two_shaken_photos(gridless, close_ups
     shaken = [photo.filter(ImageFilter.BoxBlur((0, 12))) for photo in close_ups[:2]]
     steady, both = (compare(*own, model=gridless).threshold for own in (close_ups[:2], shaken))
     assert both > steady + 0.1
+
+
+def test_only_a_model_with_no_grid_asks_more_of_a_slightly_blurred_photo():
+    sharp = Ear("", Box(0, 0, 100, 160), True, 0.53, np.ones(4, np.float32), b"", steadiness=0.35)
+    assert sharp.template.flaw == 0
+    for soft in (replace(sharp, sharpness=0.42), replace(sharp, steadiness=0.29)):
+        assert soft.template.flaw > 0.15 and not soft.shaken
+        assert replace(soft, grid=b"cells").template.flaw == 0
+
+
+def test_with_no_grid_few_strangers_pass_for_a_lone_member_from_their_camera():
+    rng = np.random.default_rng(0)
+    crowd, studio = rng.standard_normal((2, 1000, 64))
+    studio += 0.37 * rng.standard_normal(64)  # what its photos share: about a spread
+    matcher = Matcher(Calibration(0, 0.125))
+    member, *strangers = map(Template, quantise(studio))
+    others = {str(place): [Template(row)] for place, row in enumerate(quantise(crowd[:99]))}
+    people = PeopleInMemory(others | {"member": [member]})
+    claims = [matcher.verify([own], "member", people, 0.01).subject for own in strangers]
+    assert claims.count("member") <= 15
+    assert matcher.identify([[member]], people, 0.01)[0].subject == "member"
 
 
 def test_a_model_with_no_locator_still_checks_that_a_crop_is_an_ear(gridless):

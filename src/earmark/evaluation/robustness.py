@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -24,9 +25,17 @@ FLAW_HEADINGS = (
     f"Strangers named (promised: {SEARCH_RATE:.0%})",
     f"False pairs matched ({VERIFY_RATE:.1%})",
 )
-_MOST_PEOPLE, _GALLERIES = 100, 8
+_MOST_PEOPLE = 100
 _FLAWED_MEMBERS = 5  # with many more, the rivals' scores would give the flaw away
-_PAIRED = 30  # people
+
+
+class Plan(NamedTuple):
+    members: int = 50  # of a gallery, but at most half the people
+    galleries: int = 8
+    paired: int = 30  # people
+
+
+_USUAL = Plan()
 
 
 @dataclass(frozen=True)
@@ -52,9 +61,9 @@ class FlawResult:
 
 
 def under_flaws(
-    trial: Trial, model: Model, cropped: bool, seed: int, progress: Progress
+    trial: Trial, model: Model, cropped: bool, seed: int, progress: Progress, plan: Plan = _USUAL
 ) -> list[FlawResult]:
-    """Galleries hold one photo each of half the people, and a few of those have the flaw."""
+    """Galleries hold one photo of each member, and a few of those have the flaw."""
     people = dict(_close_ups(trial, model, cropped))
     if len(people) < 4:
         return []
@@ -67,7 +76,8 @@ def under_flaws(
         ]
 
     rng, names = np.random.default_rng(seed), list(people)
-    galleries = [rng.permutation(names)[: len(names) // 2].tolist() for _ in range(_GALLERIES)]
+    size = min(plan.members, len(names) // 2)
+    galleries = [rng.permutation(names)[:size].tolist() for _ in range(plan.galleries)]
     spoilt = [members[: min(_FLAWED_MEMBERS, len(members) // 2)] for members in galleries]
     clean, results = described(0, FLAWS["none"], names), []
     for name, flaw in progress.track(list(FLAWS.items()), "Flaws"):
@@ -85,7 +95,7 @@ def under_flaws(
                     as_strangers.append(decision.subject is not None)
         refused = np.mean([own.template is None for own in probes])
         rates = np.array([refused, np.mean(as_members), np.mean(as_strangers)]).tolist()
-        rates.append(_false_pairs(matcher, probes))
+        rates.append(_false_pairs(matcher, probes[: plan.paired]))
         results.append(FlawResult(name, name not in UNTRAINED, *rates))
     return results
 
@@ -104,8 +114,7 @@ def _close_ups(
         yield name, [close_up(photo, ear.box) for photo, ear in zip(photos, ears, strict=True)]
 
 
-def _false_pairs(matcher: Matcher, probes: Sequence[Sample]) -> float:
-    some = probes[:_PAIRED]
+def _false_pairs(matcher: Matcher, some: Sequence[Sample]) -> float:
     if len(usable := [own.template for own in some if own.template]) < 2:
         return 0
     matched = matcher.compare(usable) > matcher.in_place_of(usable, usable).threshold(VERIFY_RATE)

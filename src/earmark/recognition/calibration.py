@@ -30,6 +30,7 @@ _BEST_RIVALS, _SMALL_CROWD = 4, 25
 _FLAW_SPREADS = 8  # by which a wholly flawed photo would resemble a stranger's with the same flaw
 _PHOTO_SHARE = 0.5  # of the spread, that comes from the photo and not from the person
 _NARROWEST = 0.27  # the share of the spread that narrowing may take away
+_STUDIO_SHARE = 1 / 3  # of the allowance: where London's strangers lie, with release 0.2's model
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf
@@ -121,6 +122,11 @@ class Calibration:
         levels = strangers.levels + share * (self.level - strangers.levels).clip(0)
         spread = strangers.spread + share * np.maximum(self.spread - strangers.spread, 0)
         return Strangers(levels, spread, strangers.claims)
+
+    def from_any_camera(self, strangers: Strangers) -> Strangers:
+        """At least at a studio's level, as with no grid an outsider cannot be told."""
+        least = self.level + _STUDIO_SHARE * self.allowance * self.spread
+        return strangers._replace(levels=np.maximum(strangers.levels, least))
 
     def in_comparison(self) -> Strangers:
         """A claim against a gallery of one photo. With nobody else to go by, it is strict."""

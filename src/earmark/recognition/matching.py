@@ -81,6 +81,8 @@ class Matcher:
         for claim in (own for own in ranked if own.subject in subjects):
             scores = np.array([[rival.score for rival in rivals if rival is not claim]])
             strangers = calibration.in_claim(scores, len(people)).sharing(self._unseen_flaw(probe))
+            if wary and not self._grid:
+                strangers = calibration.from_any_camera(strangers)
             if share := outsiders.get(claim.subject):
                 strangers = calibration.against_outsider(strangers, share)
             [decisions[claim.subject]] = _decisions([[claim]], strangers, rate)
@@ -186,7 +188,8 @@ class Matcher:
         people: int,
     ) -> Strangers:
         best = np.array([[candidate.score for candidate in own[:SHORTLIST]] for own in ranked])
-        return calibration.in_search(best, people).sharing([*map(self._unseen_flaw, probes)])
+        strangers = calibration.in_search(best, people).sharing([*map(self._unseen_flaw, probes)])
+        return strangers if self._grid else calibration.from_any_camera(strangers)
 
     def _outsiders(
         self, probe: Probe, held: Held, subjects: Collection[str], shortlist: Collection[str]

@@ -23,7 +23,7 @@ from earmark.recognition.cores import cores
 from earmark.recognition.describing import Describer
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.matching import Matcher
-from earmark.recognition.quality import SHAKEN_FLAW, certainty, is_shaken, without_blur
+from earmark.recognition.quality import blur_flaw, certainty, is_shaken, steadiness, without_blur
 from earmark.recognition.scaling import ScaledPhoto
 from earmark.recognition.templates import Template, quantise
 
@@ -45,7 +45,11 @@ class Ear:
     turn: float | None = None  # as a `Detection`'s
     brightness: float = 128  # the mean level of its view
     certainty: float = 1  # that it is an ear
-    shaken: bool = False  # with a grid, judged only with `keep`, as only enrolment asks
+    steadiness: float = 1  # with a grid, judged only with `keep`, as only enrolment asks
+
+    @property
+    def shaken(self) -> bool:
+        return is_shaken(self.steadiness)
 
     @property
     def obscured(self) -> float:
@@ -54,7 +58,9 @@ class Ear:
 
     @property
     def template(self) -> Template:
-        flaw = max(self.flaw, SHAKEN_FLAW * self.shaken)
+        # A grid's own weights show slight blur, so there only shaking counts.
+        blur = blur_flaw(self.sharpness, self.steadiness) if self.shaken or not self.grid else 0
+        flaw = max(self.flaw, blur)
         return Template(quantise(self.vector[None])[0], self.grid, self.side, flaw)
 
     def crop(self) -> bytes:
@@ -174,7 +180,7 @@ class Model:
             crop.ear.turn,
             brightness,
             certainty(crop.ear),
-            (keep or not grid) and is_shaken(crop.pixels),
+            steadiness(crop.pixels) if keep or not grid else 1,
         )
 
     @contextmanager

@@ -12,7 +12,9 @@ LEAST_SHARPNESS = 0.34  # below it, most of London's ears no longer match their 
 LEAST_CERTAINTY = 0.7  # to be enrolled; few of the locks of hair that pass for an ear reach it
 LEAST_SHOWN = 0.35  # of an ear, to be described at all
 DARKEST = 30  # a photo's mean level
-MOST_FLAW, SHAKEN_FLAW = 0.6, 0.3  # for a model with no grid
+MOST_FLAW, _SHAKEN_FLAW, _SOFT_FLAW = 0.6, 0.3, 0.2  # for a model with no grid
+# From London's blurred and shaken ears, up to the least that 98% of its clean ones reach.
+_SOFT_SHARPNESS, _SOFT_STEADINESS = (0.43, 0.47), (0.3, 0.325)
 _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
 _LEAST_STEADINESS = 0.275  # most of London's ears that are shaken beyond recognition fall below it
 # Set by how much more alike London's strangers become when both are blurred, or both glare.
@@ -87,8 +89,18 @@ def sharpness(ear: Image.Image) -> float:
     return _ridges(fine) / (_ridges(fine.reduce(2)) + 0.1)
 
 
-def is_shaken(view: NDArray[np.uint8]) -> bool:
-    """Whether it is blurred in one direction, while the others keep up its `sharpness`."""
+def is_shaken(steady: float) -> bool:
+    return steady < _LEAST_STEADINESS
+
+
+def blur_flaw(sharp: float, steady: float) -> float:
+    """The least flaw for a model with no grid, to which even slight blur makes strangers alike."""
+    crisp = np.interp(sharp, _SOFT_SHARPNESS, (0, 1)), np.interp(steady, _SOFT_STEADINESS, (0, 1))
+    return _SHAKEN_FLAW if is_shaken(steady) else _SOFT_FLAW * (1 - float(min(crisp)))
+
+
+def steadiness(view: NDArray[np.uint8]) -> float:
+    """Low if it is blurred in one direction, while the others keep up its `sharpness`."""
     grey = np.asarray(
         Image.fromarray(view).convert("F").resize((32, 48), Image.Resampling.BILINEAR)
     )
@@ -100,7 +112,7 @@ def is_shaken(view: NDArray[np.uint8]) -> bool:
     steps = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
     # A diagonal step is longer, which raises its ratio.
     ratios = np.divide([ridges(own) / (ridges(2 * own) + 0.1) for own in steps], (1, 1, 1.15, 1.15))
-    return bool(ratios.min() - np.ptp(ratios) / 2 < _LEAST_STEADINESS)
+    return float(ratios.min() - np.ptp(ratios) / 2)
 
 
 def _ridges(grey: Image.Image) -> float:
