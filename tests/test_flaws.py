@@ -114,10 +114,15 @@ def test_a_model_with_no_grid_asks_more_of_two_shaken_photos(gridless, close_ups
 
 def test_only_a_model_with_no_grid_asks_more_of_a_slightly_blurred_photo():
     sharp = Ear("", Box(0, 0, 100, 160), True, 0.53, np.ones(4, np.float32), b"", steadiness=0.35)
-    assert sharp.template.flaw == 0
+    matcher = Matcher(Calibration(0, 0.1))
+    people = PeopleInMemory({"ada": [sharp.template]})
+
+    def needed(ear):
+        return matcher.verify([ear.template], "ada", people, 0.001).threshold
+
     for soft in (replace(sharp, sharpness=0.42), replace(sharp, steadiness=0.29)):
-        assert soft.template.flaw > 0.15 and not soft.shaken
-        assert replace(soft, grid=b"cells").template.flaw == 0
+        assert needed(soft) > needed(sharp) + 0.05 and not soft.shaken
+        assert needed(replace(soft, grid=b"cells")) == needed(sharp)
 
 
 def test_with_no_grid_few_strangers_pass_for_a_lone_member_from_their_camera():

@@ -65,7 +65,7 @@ class Matcher:
     def _claims(
         self, probe: Probe, subjects: Collection[str], people: People, rate: float, *, wary: bool
     ) -> dict[str, Decision]:
-        """Unless `wary`, nobody is taken for an outsider."""
+        """Unless `wary`, nobody is taken for an outsider, and slight blur is no flaw."""
         vector = _fused([probe])
         [shortlist] = people.nearest(vector, SHORTLIST)
         listed, scorer = {own.subject for own in shortlist}, Probes(vector)
@@ -77,10 +77,10 @@ class Matcher:
         ranked, calibration = self._matched(probe, shortlist + others, held, len(people))
         rivals = [own for own in ranked if own.subject in listed]
         outsiders = self._outsiders(probe, held, subjects, listed) if wary else {}
-        decisions = {}
+        decisions, flaw = {}, self._unseen_flaw(probe, wary=wary)
         for claim in (own for own in ranked if own.subject in subjects):
             scores = np.array([[rival.score for rival in rivals if rival is not claim]])
-            strangers = calibration.in_claim(scores, len(people)).sharing(self._unseen_flaw(probe))
+            strangers = calibration.in_claim(scores, len(people)).sharing(flaw)
             if wary and not self._grid:
                 strangers = calibration.from_any_camera(strangers)
             if share := outsiders.get(claim.subject):
@@ -278,9 +278,11 @@ class Matcher:
         flaws: Floats = (clear - weights).clip(0) / (clear or 1)
         return flaws
 
-    def _unseen_flaw(self, probe: Probe) -> float:
+    def _unseen_flaw(self, probe: Probe, *, wary: bool = True) -> float:
         """With no grids, any enrolled photo might share the probe's flaw."""
-        return 0 if self._has_grids(probe) else sum(photo.flaw for photo in probe) / len(probe)
+        if self._has_grids(probe):
+            return 0
+        return sum(max(photo.flaw, wary * photo.softness) for photo in probe) / len(probe)
 
     def _has_grids(self, probe: Probe) -> bool:
         return self._grid is not None and all(photo.grid for photo in probe)

@@ -23,7 +23,14 @@ from earmark.recognition.cores import cores
 from earmark.recognition.describing import Describer
 from earmark.recognition.detections import Box, Detection
 from earmark.recognition.matching import Matcher
-from earmark.recognition.quality import blur_flaw, certainty, is_shaken, steadiness, without_blur
+from earmark.recognition.quality import (
+    SHAKEN_FLAW,
+    certainty,
+    is_shaken,
+    soft_flaw,
+    steadiness,
+    without_blur,
+)
 from earmark.recognition.scaling import ScaledPhoto
 from earmark.recognition.templates import Template, quantise
 
@@ -58,10 +65,9 @@ class Ear:
 
     @property
     def template(self) -> Template:
-        # A grid's own weights show slight blur, so there only shaking counts.
-        blur = blur_flaw(self.sharpness, self.steadiness) if self.shaken or not self.grid else 0
-        flaw = max(self.flaw, blur)
-        return Template(quantise(self.vector[None])[0], self.grid, self.side, flaw)
+        flaw = max(self.flaw, SHAKEN_FLAW * self.shaken)
+        soft = 0 if self.grid else soft_flaw(self.sharpness, self.steadiness)
+        return Template(quantise(self.vector[None])[0], self.grid, self.side, flaw, soft)
 
     def crop(self) -> bytes:
         """The ear alone, as a small JPEG that any model takes with `cropped=True`."""

@@ -12,7 +12,7 @@ LEAST_SHARPNESS = 0.34  # below it, most of London's ears no longer match their 
 LEAST_CERTAINTY = 0.7  # to be enrolled; few of the locks of hair that pass for an ear reach it
 LEAST_SHOWN = 0.35  # of an ear, to be described at all
 DARKEST = 30  # a photo's mean level
-MOST_FLAW, _SHAKEN_FLAW, _SOFT_FLAW = 0.6, 0.3, 0.2  # for a model with no grid
+MOST_FLAW, SHAKEN_FLAW, _SOFT_FLAW = 0.6, 0.3, 0.2  # for a model with no grid
 # From London's blurred and shaken ears, up to the least that 98% of its clean ones reach.
 _SOFT_SHARPNESS, _SOFT_STEADINESS = (0.43, 0.47), (0.3, 0.325)
 _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos reach these
@@ -93,10 +93,10 @@ def is_shaken(steady: float) -> bool:
     return steady < _LEAST_STEADINESS
 
 
-def blur_flaw(sharp: float, steady: float) -> float:
+def soft_flaw(sharp: float, steady: float) -> float:
     """The least flaw for a model with no grid, to which even slight blur makes strangers alike."""
     crisp = np.interp(sharp, _SOFT_SHARPNESS, (0, 1)), np.interp(steady, _SOFT_STEADINESS, (0, 1))
-    return _SHAKEN_FLAW if is_shaken(steady) else _SOFT_FLAW * (1 - float(min(crisp)))
+    return _SOFT_FLAW * (1 - float(min(crisp)))
 
 
 def steadiness(view: NDArray[np.uint8]) -> float:

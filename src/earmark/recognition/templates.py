@@ -27,6 +27,7 @@ class Template(NamedTuple):
     grid: bytes = b""  # local descriptors, if the model makes them
     side: Side | None = None  # which of the person's ears, if the model tells
     flaw: float = 0  # of a probe; it is not stored
+    softness: float = 0  # likewise: a flaw that counts only in naming someone
 
 
 def side_means(templates: Sequence[Template]) -> Rows:

@@ -59,7 +59,7 @@ def enrol_ears(
     admitted = [place for place in range(len(offers)) if place not in refused]
     descriptions, contents = [], dict[bytes, bytes]()
     for ear in (ears[place] for place in admitted):
-        vector, grid, side, _ = ear.template
+        vector, grid, side, *_ = ear.template
         crop = ear.crop() if view.policy.crops else b""
         descriptions.append(
             Description(vector.tobytes(), side or "", *map(digest_of, (grid, crop)))

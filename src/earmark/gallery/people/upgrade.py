@@ -108,7 +108,7 @@ class Upgrader:
         staged = {}
         for ticket, ear in ears:
             if isinstance(ear, Ear):
-                vector, grid, side, _ = ear.template
+                vector, grid, side, *_ = ear.template
                 crop = ear.crop() if ticket in with_crop else b""
                 staged[ticket] = Staged(vector.tobytes(), (side or "").encode(), grid, crop)
         self._staging.put(staged)
