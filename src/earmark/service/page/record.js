@@ -165,11 +165,13 @@ onPress($("#merge"), async (subject) => {
     }))
   )
     return;
-  const merge = (query) => call("POST", `${subjectPath(subject)}/merge${query}`, { into: into.subject });
+  const merge = (query) =>
+    call("POST", `${subjectPath(subject)}/merge${query}`, { into: into.subject });
   const record = await merge("").catch(async (error) => {
     if (error.reason !== "mismatch") throw error;
     const choices = { insist: ["Merge anyway", "danger"] };
-    return (await ask("They may be two people", error.message, choices)) && merge("?allow=mismatch");
+    const answer = await ask("They may be two people", error.message, choices);
+    return answer && merge("?allow=mismatch");
   });
   if (record) changed(subject, record, `Merged into ${into.subject}`);
 });
