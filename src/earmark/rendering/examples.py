@@ -73,7 +73,7 @@ def faces(seed: int, person: int) -> Arrays:
     for _ in range(4):
         pose = Pose(SIDES[rng.integers(2)], rng.uniform(0, 90), rng.normal(0, 10), 80)
         camera = photo_camera(head, pose, size, 22 * 9 ** rng.random())
-        feature = head.vertices[rng.choice(np.flatnonzero(head.mesh.rest[:, 2] > 8))]
+        feature = head.vertices[rng.choice(np.flatnonzero(head.rest[:, 2] > 8))]
         camera = replace(camera, eye=feature - pose.distance * camera.axes[2])
         shots.append(_labelled(head, pose, camera, Sensor.draw(rng), rng))
     return _stacked(shots)

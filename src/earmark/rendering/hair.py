@@ -1,8 +1,7 @@
 """Hair: a streaked layer on the scalp and jaw, and loose strands in front of it."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +9,7 @@ from scipy import ndimage
 
 from earmark.anatomy import Floats
 from earmark.rendering.camera import Camera
-from earmark.rendering.mesh import ear_coordinates, load_mesh, unit
+from earmark.rendering.mesh import ear_coordinates, unit
 from earmark.rendering.noise import noise, ramp
 
 # The usual hairline seen from the side, from the nape to the brow: z, and the height there.
@@ -22,14 +21,21 @@ _BLACK, _BROWN, _FAIR = (0.012, 0.011, 0.011), (0.055, 0.03, 0.018), (0.33, 0.22
 _RED, _GREY = (0.2, 0.07, 0.025), (0.36, 0.35, 0.34)
 
 
-@cache
-def hairline() -> Floats:
-    """For each vertex, how far it is inside the usual hairline, in centimetres."""
-    rest = load_mesh().rest
+def hairline(rest: Floats) -> Floats:
+    """For each point, how far it is inside the usual hairline, in centimetres."""
     line = np.stack([np.interp(np.linspace(0, 11, 70), range(12), axis) for axis in _HAIRLINE])
     gaps = np.abs((rest[:, 2] + 1j * rest[:, 1])[:, None] - (line[0] + 1j * line[1]).astype("c8"))
     inside: Floats = gaps.min(1) * np.sign(rest[:, 1] - np.interp(rest[:, 2], *_HAIRLINE))
     return inside.astype(np.float32)
+
+
+class Roots(NamedTuple):
+    """The vertices that hair may grow from."""
+
+    vertices: Floats
+    normals: Floats
+    rest: Floats
+    scalp: Floats  # as `hairline` gives it
 
 
 @dataclass(frozen=True)
@@ -79,25 +85,25 @@ class Hair:
         return cover.clip(0, 1), self.colour * np.exp(0.35 * strands + 0.3 * locks)[:, None]
 
     def strands(
-        self, vertices: Floats, normals: Floats, camera: Camera, depth: Floats, ear: Floats
+        self, roots: Roots, camera: Camera, depth: Floats, ear: Floats
     ) -> tuple[Floats, Floats]:
         """Images of the share that loose strands cover, and of their albedo."""
-        rng, rest = np.random.default_rng(self.seed), load_mesh().rest
+        rng, (vertices, normals, rest, scalp) = np.random.default_rng(self.seed), roots
         far_from_ear = np.linalg.norm(ear_coordinates(rest), axis=1) > 1.05
-        rooted = np.flatnonzero((hairline() > self.recession) & far_from_ear & (rest[:, 2] < 7))
+        rooted = np.flatnonzero((scalp > self.recession) & far_from_ear & (rest[:, 2] < 7))
         locks, each = (260 if self.length > 1 else 60), 5
-        roots = rng.choice(rooted, locks).repeat(each)
+        chosen = rng.choice(rooted, locks).repeat(each)
 
         def scatter(spread: float) -> Floats:
             shared = rng.standard_normal((locks, 3), np.float32).repeat(each, 0)
-            return spread * (shared + 0.4 * rng.standard_normal((len(roots), 3), np.float32))
+            return spread * (shared + 0.4 * rng.standard_normal((len(chosen), 3), np.float32))
 
-        out = normals[roots]
+        out = normals[chosen]
         swept = np.array([0, -np.cos(self.sweep), -np.sin(self.sweep)], np.float32)
         heading: Floats = swept + scatter(0.14)
         heading = unit(heading - out * (heading * out).sum(1, keepdims=True))
-        bend, starts = scatter(0.08 + 0.2 * self.curl), vertices[roots] + scatter(0.2)
-        lengths = self.length * rng.uniform(0.4, 1.1, (len(roots), 1)).astype(np.float32)
+        bend, starts = scatter(0.08 + 0.2 * self.curl), vertices[chosen] + scatter(0.2)
+        lengths = self.length * rng.uniform(0.4, 1.1, (len(chosen), 1)).astype(np.float32)
         bend[:, 1] -= min(0.06 * self.length, 0.6)
 
         pixel = camera.pixel_size

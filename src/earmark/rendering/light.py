@@ -24,6 +24,7 @@ class Light:
     bright_side: Floats  # of the sky
     colour: Floats
     roughness: float
+    fill: float  # from 0 to 1: how much light reaches hollows
 
     @classmethod
     def draw(cls, rng: Generator, spread: float = 0.8) -> Self:
@@ -37,6 +38,7 @@ class Light:
             bright_side=rng.normal([0, -0.4, -0.2], 0.45),
             colour=np.exp([warmth, rng.normal(0, 0.025), -warmth]),
             roughness=rng.uniform(0.27, 0.5),
+            fill=rng.random(),
         )
 
 
@@ -45,8 +47,8 @@ def shade(surfaces: Surfaces, light: Light, rng: Generator) -> Floats:
     camera, normals, albedo = surfaces.camera, surfaces.normals, surfaces.albedo
     shape, lamp = camera.size[::-1], (light.lamp @ camera.axes).astype(np.float32)
 
-    def blurred(values: Floats, centimetres: float) -> Floats:
-        width = min(centimetres / camera.pixel_size, 8)
+    def blurred(values: Floats, centimetres: float, most: int = 8) -> Floats:
+        width = min(centimetres / camera.pixel_size, most)
         smooth: Floats = ndimage.gaussian_filter(values.reshape(shape), width, truncate=2.5)
         return smooth.ravel()
 
@@ -58,13 +60,15 @@ def shade(surfaces: Surfaces, light: Light, rng: Generator) -> Floats:
     opening = surfaces.sky[:, 0]
     sky = surfaces.sky @ np.array([1, *(light.bright_side @ camera.axes)], np.float32)
     # A broad lamp is partly hidden from a crease, by more than one shadow ray can tell.
-    direct *= (opening * 1.35).clip(0, 1) ** (0.5 + 2 * light.softness)
-    incident = direct + light.ambient * np.maximum(sky, 0.15 * opening) * np.sqrt(opening)
+    direct *= (opening * (1.4 + 0.8 * light.fill)).clip(0, 1) ** (0.6 + 2 * light.softness)
+    incident = direct + light.ambient * np.maximum(sky, 0.15 * opening) * opening**0.2
     # Hollows are filled by light from the skin around them, which makes them red.
-    bounce = (1 - opening) * (0.08 + opening) * blurred(incident, 0.5)
+    bounce = (
+        (1 - opening) * (0.03 + (0.7 + 0.9 * light.fill) * opening) * blurred(incident, 0.5, 24)
+    )
     scattered = np.stack([blurred(incident, reach) for reach in _SCATTER], 1)
     diffuse = incident[:, None] + 0.45 * surfaces.skin[:, None] * (scattered - incident[:, None])
-    radiance = albedo * (diffuse + 0.9 * albedo * bounce[:, None])
+    radiance = albedo * (diffuse + 1.3 * albedo * bounce[:, None])
 
     # GGX highlights, on a surface that reflects 3% head-on.
     alpha = (light.roughness**2 + light.softness**2 / 2) ** 2

@@ -71,7 +71,7 @@ def _one_side(head: Head, side: Side, worn: Worn) -> list[Part]:
 
     def skin(rest: Sequence[float], offset: Sequence[float] = (0, 0, 0)) -> Floats:
         """This person's place for a place on the average head."""
-        gaps = head.mesh.rest - np.array(rest * flip, np.float32)
+        gaps = head.rest - np.array(rest * flip, np.float32)
         place: Floats = head.vertices[np.einsum("ij,ij->i", gaps, gaps).argmin()] * flip + offset
         return place
 

@@ -29,7 +29,7 @@ class Pose:
         if rng.random() < turned:
             return cls(side, rng.uniform(20, 72), rng.normal(0, 12), rng.uniform(50, 200))
         distance = 5 * 40 ** rng.beta(2, 2)
-        return cls(side, min(max(rng.normal(3, 22), -50), 65), rng.normal(0, 15), distance)
+        return cls(side, min(max(rng.normal(7, 19), -30), 65), rng.normal(0, 15), distance)
 
     def camera(self, head: Head) -> Camera:
         target = head.landmarks(self.side).mean(0)
@@ -55,7 +55,7 @@ def aligned_camera(head: Head, pose: Pose, size: tuple[int, int], to_ear: Floats
     """One whose pixels fall near the ear coordinates that the affine map `to_ear` gives them."""
     camera, points = pose.camera(head), head.points(pose.side)
     frame = fit_frame(
-        ear_coordinates(head.mesh.rest[points]),
+        ear_coordinates(head.rest[points]),
         camera.project(head.vertices[points])[0],
         0.1 + (head.normals[points] @ -camera.axes[2]).clip(0),
     )

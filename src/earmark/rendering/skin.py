@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from earmark.anatomy import Floats
-from earmark.rendering.mesh import Mesh, ear_coordinates
+from earmark.rendering.mesh import ear_coordinates
 from earmark.rendering.noise import field, noise, ramp
 
 # Linear RGB albedo, from the lightest skin to the darkest.
@@ -25,23 +25,23 @@ class Marks:
     seed: int
 
     @classmethod
-    def draw(cls, rng: Generator, mesh: Mesh) -> Self:
-        across, up, forward = np.abs(mesh.rest[:, 0]), *mesh.rest[:, 1:].T
-        u, v = ear_coordinates(mesh.rest).T
+    def draw(cls, rng: Generator, rest: Floats, ear: Floats) -> Self:
+        across, up, forward = np.abs(rest[:, 0]), *rest[:, 1:].T
+        u, v = ear_coordinates(rest).T
         face = ramp(forward, 7, 9)
         lips = face * ramp(np.hypot(across / 2.6, (up + 3.6) / 1.0), 1.1, 0.8)
         arch = up - 5.4 + 0.07 * (across - 3.6) ** 2
         brows = face * ramp(np.hypot((across - 3.4) / 2.4, arch / 0.5), 1.2, 0.6)
-        canal = mesh.ear * ramp(np.hypot(u - 0.33, (v - 0.17) / 1.5), 0.15, 0.03)
+        canal = ear * ramp(np.hypot(u - 0.33, (v - 0.17) / 1.5), 0.15, 0.03)
         canal *= ramp(across, 7.3, 6.8)
-        flush = 0.05 * field(rng, mesh.rest, 0.8)[:, 0] + mesh.ear * rng.uniform(0, 0.2)
+        flush = 0.05 * field(rng, rest, 0.8)[:, 0] + ear * rng.uniform(0, 0.2)
         flush += lips * rng.uniform(0.3, 0.9)
-        shade = 0.04 * field(rng, mesh.rest, 0.6)[:, 0] + brows * rng.uniform(0.5, 2)
+        shade = 0.04 * field(rng, rest, 0.6)[:, 0] + brows * rng.uniform(0.5, 2)
         shade += canal * rng.uniform(0, 1.8)
         tint = np.exp(-shade[:, None] - flush[:, None] * np.array([0.1, 1, 0.85], np.float32))
 
         count = rng.poisson(rng.choice([1.5, 8]))
-        places = mesh.rest[rng.choice(mesh.around.ravel(), count)]
+        places = rest[rng.choice(np.flatnonzero(np.hypot(u, v) < 1.7), count)]
         moles = np.c_[places, 0.04 * rng.lognormal(0.2, 0.4, count), rng.uniform(0.3, 1.3, count)]
         freckles, wrinkles = rng.random(2) ** 3
         return cls(tint, moles.astype(np.float32), freckles, wrinkles, int(rng.integers(2**30)))

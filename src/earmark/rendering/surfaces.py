@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from earmark.anatomy import Floats
 from earmark.rendering.camera import Camera
-from earmark.rendering.hair import Hair, hairline
+from earmark.rendering.hair import Hair
 from earmark.rendering.head import Head
 from earmark.rendering.mesh import unit
 from earmark.rendering.props import Worn, props
@@ -49,11 +49,11 @@ class Surfaces:
 
 
 def trace(head: Head, appearance: Appearance, camera: Camera, infrared: bool = False) -> Surfaces:
-    mesh, hair, rays, pixel = head.mesh, appearance.hair, camera.rays(), camera.pixel_size
+    hair, rays, pixel = appearance.hair, camera.rays(), camera.pixel_size
     depths, blend = head.solid.hits(camera.eye, rays)
     rest, normals, sky, tint, scalp, ear = (
         blend @ values
-        for values in (mesh.rest, head.normals, head.sky, head.marks.tint, hairline(), mesh.ear)
+        for values in (head.rest, head.normals, head.sky, head.marks.tint, head.scalp, head.ear)
     )
     detail, tilt = skin_detail(head.marks, rest, pixel, hair.seed)
     # Melanin hardly absorbs infrared, so all skin is pale in it.
@@ -75,7 +75,7 @@ def trace(head: Head, appearance: Appearance, camera: Camera, infrared: bool = F
 
     solid = (depths < FAR).astype(np.float32)
     image = depths.reshape(camera.size[::-1])
-    loose, colour = hair.strands(head.vertices, head.normals, camera, image, ear)
+    loose, colour = hair.strands(head.roots, camera, image, ear)
     loose, cover = loose.ravel(), 1 - (1 - solid) * (1 - loose.ravel())
     share = (loose / (cover + 1e-6))[:, None]
     albedo += (colour.reshape(-1, 3) - albedo) * share

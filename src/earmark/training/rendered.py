@@ -16,7 +16,7 @@ from earmark.rendering.examples import Arrays
 
 TRAINING, VALIDATION = 1001, 1002  # seeds, apart from those that `render` is likely to be given
 _SHARD = 50  # people
-_EDITION = 2  # of what is drawn, so that an earlier release's shards are not taken for it
+_EDITION = 3  # of what is drawn, so that an earlier release's shards are not taken for it
 
 
 def rendered(
