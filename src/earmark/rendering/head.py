@@ -33,7 +33,9 @@ class Head:
         # The head bends both ears alike, as its two sides differ only as scans' errors do.
         edge = model.holes[0]
         bend = RBFInterpolator(ear_coordinates(model.rest[edge]), moves[edge], smoothing=0.1)
-        for sign, hole, shape in zip((1, -1), model.holes, pair_of_shapes(rng, variety)):
+        for sign, hole, shape in zip(
+            (1, -1), model.holes, pair_of_shapes(rng, variety), strict=True
+        ):
             ear, flip, first = pinna(shape), np.array([sign, 1, 1], np.float32), len(vertices)
             bent = bend(ear_coordinates(np.concatenate([model.rest[hole], ear.vertices]))) * flip
             bent += (moves[hole] - bent[: len(hole)]).mean(0)

@@ -83,7 +83,7 @@ def _solid(shape: Shape) -> tuple[Floats, Floats]:
     merging = np.maximum(ramp(aside, -0.1, 0.2) * ramp(crest, 8.3, 7.7), ramp(crest, 7.4, 7.0))
     distances = _union(body, _union(lip, wall, 0.06), 0.08 + 0.25 * merging)
 
-    front = _columns(ramp(_PLACES[:, 0], 0.2, 0.3) * ramp(outside[:, 0], 0.1, -0.1))
+    front = ramp(outside, 0.1, -0.1) * ramp(depth, 0.5, 0.3)
     ear = np.maximum(ramp(head, 0.05, 0.25), np.maximum(ramp(beyond, 0.7, 0.5), front))
     return distances, ear
 
@@ -111,7 +111,9 @@ def _scalp() -> Floats:
     places = ear_coordinates(rest)
     near = (rest[:, 0] > 4.5) & (np.abs(places) < (1.2, 1.7)).all(1)
     near &= np.hypot(places[:, 0] / 0.68, places[:, 1] / 1.2) > 1
-    return _columns(RBFInterpolator(places[near], rest[near, 0], smoothing=1e-3)(_PLACES))
+    heights = RBFInterpolator(places[near], rest[near, 0], smoothing=1e-3)(_PLACES)
+    # It dips under the triangular fossa, which it would otherwise fill.
+    return _columns(heights - 0.45 * np.exp(-np.square((_PLACES - (0.08, -0.5)) / 0.27).sum(1)))
 
 
 def _union(first: Floats, second: Floats, reach: float | Floats) -> Floats:

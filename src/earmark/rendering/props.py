@@ -98,16 +98,17 @@ def _one_side(head: Head, side: Side, worn: Worn) -> list[Part]:
             stem = bowl + np.array([(0.4, 0, 0), (0.6, -1.2, 0.6), (0.55, -2.6, 1.2)])
             parts.append(Part(*_tube(stem, 0.28), plastic[0], 0.8))
     over, behind = skin((7.6, 3.4, 0.5), (0.25, 0.1, 0)), skin((6.9, 1.2, -1.2), (0.15, 0, 0))
+    around = skin((7.4, 3.0, -1.1), (0.15, 0, 0))
     if worn.glasses:
         thickness, lens = rng.uniform(0.06, 0.25), np.add(eye, [0.2, 0, 1.7])
         turn = np.linspace(0, 2 * np.pi, 9)[:, None]
         rim = lens + np.cos(turn) * [2.7, 0, -0.4] + np.sin(turn) * [0, rng.uniform(1.5, 2.3), 0]
         temple = skin((7.3, 3.9, 4.5), (0.55, 0, 0))
-        arm = np.array([rim[0] + [0.6, 0.5, -0.2], temple, over, (over + behind) / 2, behind])
+        arm = np.array([rim[0] + [0.6, 0.5, -0.2], temple, over, around, behind])
         parts += [Part(*_tube(line, thickness), plastic[1], 1) for line in (rim, arm)]
     if worn.mask:
         top, bottom = skin((6.4, 0.8, 6)), skin((5.2, -5, 5))
-        upper = [top, skin((7.5, 2.3, 3)), over - [0.2, 0, 0], behind]
+        upper = [top, skin((7.5, 2.3, 3)), over - [0.2, 0, 0], around, behind]
         lower = [behind, skin((6.6, -2.2, 1.0)), skin((6.2, -3.4, 3)), bottom]
         for strap in (upper, lower):
             parts.append(Part(*_tube(np.add(strap, [0.15, 0, 0]), 0.13), plastic[2], 0))
