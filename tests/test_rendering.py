@@ -30,7 +30,7 @@ def test_labels_agree_with_each_other(side):
     frame = shot.frame(side)
     assert side_of(frame) == side
     assert np.abs(project(frame, POINTS) - shot.landmarks(side)).mean() < 4
-    assert shot.points(side)[:, 2].mean() > 0.5
+    assert len(shot.points(side)) == 112 and shot.points(side)[:, 2].mean() > 0.5
     assert shot.frame("left" if side == "right" else "right") is None
 
 

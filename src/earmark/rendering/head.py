@@ -103,5 +103,5 @@ class Head:
 def _surface_points() -> Floats:
     """Ear coordinates, spread evenly within the outline."""
     rows, columns = np.mgrid[-9:10, -6:7].reshape(2, -1)
-    places = np.column_stack([columns + rows % 2 / 2, rows * 0.87]) * 0.125
+    places = np.column_stack([columns + rows % 2 / 2, rows * 0.87]) * 0.1235  # 112 fall inside
     return places[Delaunay(OUTLINE).find_simplex(places) >= 0]
