@@ -8,12 +8,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
 
-from earmark.anatomy import Floats, window
+from earmark.anatomy import Floats, compose, invert, window
 from earmark.rendering.backgrounds import background
 from earmark.rendering.camera import Camera, Sensor
 from earmark.rendering.head import SIDES, Head
 from earmark.rendering.light import Light
-from earmark.rendering.scenes import Pose, Scene, aligned_camera, photo_camera
+from earmark.rendering.scenes import Pose, Scene, aligned_camera, as_located, photo_camera
 from earmark.rendering.surfaces import Appearance
 
 Arrays = dict[str, NDArray[Any]]
@@ -21,7 +21,7 @@ Arrays = dict[str, NDArray[Any]]
 VIEW_SIZE, VIEW_REACH = (152, 216), (0.9, 1.3)  # with room to crop and turn
 VIEW_SIDES = (0, 0, 0, 0, 0, 1, 1, 1)  # five views of one ear, and three of the other
 SCENE_SIDE = 176
-_VARIETIES = (1, 0.75, 0.5)  # real ears often differ in small things alone
+_VARIETIES = (1.1, 0.9, 0.7)  # real ears often differ in small things alone
 _LUMA = np.array([0.4, 0.5, 0.1], np.float32)
 
 
@@ -40,6 +40,7 @@ def aligned_views(seed: int, person: int) -> Arrays:
             camera = aligned_camera(head, pose, VIEW_SIZE, window(VIEW_SIZE, VIEW_REACH))
             scene = Scene(head, Appearance.draw(rng), camera, infrared)
             frame = scene.frame(side)
+        frame = compose(invert(camera.window), as_located(compose(camera.window, frame)))
         behind, luma = (
             background(rng, VIEW_SIZE),
             np.array([1, 0, 0], np.float32) if infrared else _LUMA,

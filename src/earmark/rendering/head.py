@@ -9,9 +9,17 @@ from scipy.spatial import Delaunay, KDTree
 from scipy.spatial.transform import Rotation
 
 from earmark.anatomy import OUTLINE, POINTS, Floats, Side
-from earmark.rendering.ears import pair_of_shapes
+from earmark.rendering.ears import PLACES, pair_of_shapes
 from earmark.rendering.hair import Roots, hairline
-from earmark.rendering.mesh import Indices, ear_coordinates, load_model, seam, unit
+from earmark.rendering.mesh import (
+    EAR_CENTRE,
+    Indices,
+    ear_coordinates,
+    load_model,
+    on_head,
+    seam,
+    unit,
+)
 from earmark.rendering.noise import field, ramp
 from earmark.rendering.pinna import pinna
 from earmark.rendering.rays import Solid
@@ -33,9 +41,10 @@ class Head:
         # The head bends both ears alike, as its two sides differ only as scans' errors do.
         edge = model.holes[0]
         bend = RBFInterpolator(ear_coordinates(model.rest[edge]), moves[edge], smoothing=0.1)
-        for sign, hole, shape in zip(
-            (1, -1), model.holes, pair_of_shapes(rng, variety), strict=True
-        ):
+        scanned = moves[_scanned_ear()].mean(1) - bend(PLACES[:, :2])
+        scanned = np.column_stack([ear_coordinates(scanned + EAR_CENTRE), scanned[:, 0]])
+        shapes = pair_of_shapes(rng, scanned, variety)
+        for sign, hole, shape in zip((1, -1), model.holes, shapes, strict=True):
             ear, flip, first = pinna(shape), np.array([sign, 1, 1], np.float32), len(vertices)
             bent = bend(ear_coordinates(np.concatenate([model.rest[hole], ear.vertices]))) * flip
             bent += (moves[hole] - bent[: len(hole)]).mean(0)
@@ -97,6 +106,13 @@ class Head:
         a, b, c = (vertices.take(corner, axis=0) for corner in self.triangles.T)
         normals = self._corners @ np.cross(b - a, c - a)
         return unit(self._corners @ (self._corners.T @ normals))  # smoothed once
+
+
+@cache
+def _scanned_ear() -> Indices:
+    """For each of `PLACES`, the nearest vertices of the head model's own ear."""
+    nearest: Indices = KDTree(load_model().rest).query(on_head(PLACES), k=4)[1]
+    return nearest
 
 
 @cache

@@ -8,12 +8,15 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from earmark.anatomy import Floats, Side, compose, fit_frame
+from earmark.anatomy import Floats, Side, compose, fit_frame, invert
+from earmark.recognition.aligning import upright
 from earmark.rendering.camera import Camera, Sensor
 from earmark.rendering.head import Head
 from earmark.rendering.light import Light, shade
 from earmark.rendering.mesh import HALF_LENGTH, ear_coordinates
 from earmark.rendering.surfaces import Appearance, trace
+
+_WIDTH_SEEN, _SHEAR_SEEN = 0.7, 0.15  # by the shipped locators, on rendered ears
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,14 @@ def aligned_camera(head: Head, pose: Pose, size: tuple[int, int], to_ear: Floats
         camera.project(head.vertices[points])[0],
         0.1 + (head.normals[points] @ -camera.axes[2]).clip(0),
     )
-    return camera.framed(compose(frame, to_ear), size)
+    return camera.framed(compose(as_located(frame), to_ear), size)
+
+
+def as_located(frame: Floats) -> Floats:
+    """A locator sees little of an ear's true shear, and only part of its foreshortening."""
+    (width, _, _), (shear, _, _) = compose(invert(turned := upright(frame)), frame)
+    width = np.sign(width) + _WIDTH_SEEN * (width - np.sign(width))
+    return compose(turned, np.array([[width, 0, 0], [_SHEAR_SEEN * shear, 1, 0]]))
 
 
 class Scene:

@@ -110,7 +110,7 @@ def _two_of(own: Tensor, sides: Tensor, odd: Oddities) -> Tensor:
 def _misalignment(images: Tensor) -> Tensor:
     """Maps from a view's grid to ear coordinates, each a little off, as the locator's are."""
     errors = torch.randn(len(images), 2, 3, device=images.device)
-    errors = errors * images.new_tensor([[0.055, 0.025, 0.022], [0.055, 0.03, 0.025]])
+    errors = errors * images.new_tensor([[0.055, 0.04, 0.022], [0.06, 0.035, 0.027]])
     return (torch.eye(2, 3, device=images.device) + errors) * images.new_tensor([*REACH, 1])
 
 
