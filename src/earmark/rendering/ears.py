@@ -97,8 +97,8 @@ AVERAGE = Shape(
 )
 # How far each point of a part strays by itself: in place, in height, and in the log of each size.
 _SPREADS = (
-    (0.011, 0.013, 0.05, 0.17, 0.17),
-    (0.014, 0.016, 0.05, 0.12),
+    (0.008, 0.01, 0.035, 0.17, 0.17),
+    (0.011, 0.012, 0.04, 0.12),
     (0.015, 0.015, 0.08, 0.3, 0.3),
     (0.012, 0.014, 0.085),
 )
@@ -144,6 +144,8 @@ def _departure(rng: Generator, scanned: Floats | float) -> Shape:
     for place, width, spread in _PULLS.values():
         reach = np.exp(-np.square(places - place).sum(1, keepdims=True) / width**2)
         moves += reach * rng.normal(0, spread)
+    # A real outline is smooth, however the folds within it run.
+    moves[:, :2] *= 1 - 0.35 * ramp(np.hypot(*(places / (0.5, 1)).T), 0.6, 0.9)[:, None]
     moves[:, 2] += rng.normal(0, 0.22) * ramp(places[:, 0], 0.45, -0.7)  # standing off the head
     ends = np.cumsum([len(part) for part in AVERAGE])[:-1]
     parts = []

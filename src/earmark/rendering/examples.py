@@ -21,7 +21,7 @@ Arrays = dict[str, NDArray[Any]]
 VIEW_SIZE, VIEW_REACH = (152, 216), (0.9, 1.3)  # with room to crop and turn
 VIEW_SIDES = (0, 0, 0, 0, 0, 1, 1, 1)  # five views of one ear, and three of the other
 SCENE_SIDE = 176
-_VARIETIES = (1.1, 0.9, 0.7)  # real ears often differ in small things alone
+_VARIETIES = (1, 0.85, 0.7)  # real ears often differ in small things alone
 _LUMA = np.array([0.4, 0.5, 0.1], np.float32)
 
 
