@@ -68,7 +68,7 @@ def _solid(shape: Shape) -> tuple[Floats, Floats]:
     depth, head = top - _HEIGHTS, _HEIGHTS - _scalp()
 
     plate = np.hypot(outside.clip(0), depth - thickness) - thickness
-    cup = np.maximum(beyond - 0.6 + 0.15 * depth, 0.15 - depth)
+    cup = np.maximum(beyond - 0.75 + 0.15 * depth, 0.15 - depth)
     hollow = beyond - overhang * ramp(depth, 0.15, 0.7)
     hollow = -_union(-hollow, _HEIGHTS - floor, 0.8)
     gap = _columns(np.linalg.norm(_PLACES - concha[11, :2] - (0.05, 0), axis=1) * HALF_LENGTH)
