@@ -1,6 +1,7 @@
 """Rendered people, and the labels that come with them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,11 +11,13 @@ from support import run
 import earmark
 from earmark.anatomy import POINTS, project, side_of
 from earmark.folders import read_people_folder
+from earmark.rendering.camera import Sensor
 from earmark.rendering.examples import VIEW_SIDES, aligned_views
 from earmark.rendering.head import Head
+from earmark.rendering.light import Light
 from earmark.rendering.people import Framing, Person
 from earmark.rendering.props import Worn
-from earmark.rendering.scenes import Pose, Scene, photo_camera
+from earmark.rendering.scenes import Pose, Scene, as_located, photo_camera
 from earmark.rendering.surfaces import Appearance
 
 
@@ -59,6 +62,15 @@ def test_a_seed_gives_the_same_views_and_points_follow_the_ear():
     first, second = views["points"][:2]
     both = first[:, 2] * second[:, 2] > 0
     assert both.sum() > 20 and np.median(np.abs(first - second)[both, :2]) < 8
+
+
+def test_views_are_framed_as_the_locator_would_frame_them(model):
+    head, looks = Head(0, 1), Appearance.draw(np.random.default_rng(3))
+    camera = photo_camera(head, Pose("right", 45, 25, 40), (160, 200), 120)
+    shot, rng = Scene(head, replace(looks, worn=Worn()), camera), np.random.default_rng(0)
+    pixels = shot.photograph(Light.draw(rng, 0.4), np.zeros(3), Sensor(), rng)
+    found, true = np.array(model.detect(pixels)[0].frame), shot.frame("right")
+    assert np.abs(found - as_located(true)).sum() < 0.6 * np.abs(found - true).sum()
 
 
 def test_a_clip_turns_toward_the_camera():

@@ -1,9 +1,10 @@
 """Calibrating a describer on several cameras, and taking the worst."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
 from earmark.errors import PhotoError
 from earmark.evaluation.datasets import Dataset
@@ -29,7 +30,7 @@ from earmark.training.recipes.describing import DescriberRecipe
 from earmark.training.rendered import VALIDATION
 
 _MOST_PEOPLE, _MOST_PHOTOS = 150, 600  # of one camera
-_ON_RENDERED = "on_rendered"  # in a bundle's config: its levels and spreads on rendered people
+_RENDERED = "rendered people"
 
 
 def calibrated(
@@ -38,32 +39,34 @@ def calibrated(
     """The bundle with its calibrations, and what they rest on."""
     grid = GridPart(*GRID, recipe.vector_share, Calibration(0, 0.1))
     model = Model(replace(bundle, grid=grid).pack())
-    cameras = {"rendered people": list(_rendered(model, recipe.validation_people, progress))}
+    drawn = _rendered(recipe.validation_people, progress)
+    cameras = {_RENDERED: _described(model, drawn)}
     for dataset, photos in _real(plan, recipe):
         samples = describe(model, photos, dataset.cropped, progress)
         cameras[f"{dataset.name} ({dataset.credit.rstrip('.')})"] = list(samples.values())
     grid = replace(grid, clear_weight=_clear_weight(cameras.values(), plan))
     bundle = replace(bundle, grid=grid)
-    found: dict[str, tuple[Calibration, ...]] = {
-        name: (vector_calibration(own), score_calibration(RememberingMatcher(bundle), own))
-        for name, own in cameras.items()
-        if len({sample.subject for sample in own if sample.template}) > 1
-    }
+    found = {name: both for name, own in cameras.items() if (both := _calibrations(bundle, own))}
     for name, (_, own) in found.items():
         progress.note(f"Strangers among {name} score {own.level:.3f} ± {own.spread:.3f}.")
-    drawn = found.get("rendered people", ())
     vector, score = (worst(own, recipe.allowance) for own in zip(*found.values(), strict=True))
     score, start, basis = replace(score, narrowing=recipe.narrowing), plan.start, list(found)
     if start and start.grid and not plan.calibration_sets:
         # Few or no real strangers were seen, so decisions may only become stricter.
-        before = start.config[_ON_RENDERED]
         stated = start.calibration, start.grid.calibration
-        inherited = map(_drifted, stated, before, drawn or stated)
+        before = _calibrations(start, _described(Model(start.pack()), drawn)) or stated
+        inherited = map(_drifted, stated, before, found.get(_RENDERED, before))
         vector, score = map(Calibration.no_looser_than, (vector, score), inherited)
         basis.append("the starting model's people")
     grid = replace(grid, calibration=score)
-    config = {_ON_RENDERED: [astuple(own)[:2] for own in drawn]}
-    return replace(bundle, calibration=vector, grid=grid, config=config), "; ".join(basis) + "."
+    return replace(bundle, calibration=vector, grid=grid), "; ".join(basis) + "."
+
+
+def _calibrations(bundle: Bundle, samples: list[Sample]) -> tuple[Calibration, ...]:
+    """Of the vector and of the score. None without two people."""
+    if len({sample.subject for sample in samples if sample.template}) < 2:
+        return ()
+    return vector_calibration(samples), score_calibration(RememberingMatcher(bundle), samples)
 
 
 def _clear_weight(cameras: Iterable[list[Sample]], plan: Plan) -> float:
@@ -77,13 +80,19 @@ def _clear_weight(cameras: Iterable[list[Sample]], plan: Plan) -> float:
     return float(max(np.quantile(own, 0.25) for own in real or [drawn]))
 
 
-def _rendered(model: Model, people: int, progress: Progress) -> Iterator[Sample]:
+def _rendered(people: int, progress: Progress) -> list[list[Image.Image]]:
     """Sharp and alike in pose and light, as one careful site's photos are."""
-    for number in progress.track(range(people), "Rendering"):
-        person = Person(VALIDATION, number, Framing.CROP, easy=True)
-        photos = [person.photo(photo, "right").image for photo in range(4)]
-        for ear in model.try_ears(photos, cropped=True, keep=False):
-            yield Sample(str(number), None if isinstance(ear, PhotoError) else ear.template)
+    numbers = progress.track(range(people), "Rendering")
+    drawn = (Person(VALIDATION, number, Framing.CROP, easy=True) for number in numbers)
+    return [[person.photo(photo, "right").image for photo in range(4)] for person in drawn]
+
+
+def _described(model: Model, people: list[list[Image.Image]]) -> list[Sample]:
+    return [
+        Sample(str(number), None if isinstance(ear, PhotoError) else ear.template)
+        for number, photos in enumerate(people)
+        for ear in model.try_ears(photos, cropped=True, keep=False)
+    ]
 
 
 def _real(plan: Plan, recipe: DescriberRecipe) -> Iterator[tuple[Dataset, list[LabelledPhoto]]]:
@@ -99,8 +108,7 @@ def _real(plan: Plan, recipe: DescriberRecipe) -> Iterator[tuple[Dataset, list[L
             yield dataset, [photo for own in people for photo in own[:: -(-len(own) // each)]]
 
 
-def _drifted(stated: Calibration, before: Sequence[float], now: Calibration) -> Calibration:
+def _drifted(stated: Calibration, before: Calibration, now: Calibration) -> Calibration:
     """A calibration, moved as far as rendered strangers' scores have moved up."""
-    level, spread = before
-    risen, widened = max(now.level - level, 0), max(now.spread / spread, 1)
+    risen, widened = max(now.level - before.level, 0), max(now.spread / before.spread, 1)
     return replace(stated, level=stated.level + risen, spread=stated.spread * widened)
