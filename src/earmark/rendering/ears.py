@@ -149,8 +149,8 @@ def _departure(rng: Generator, scanned: Floats | float) -> Shape:
     moves[:, 2] += rng.normal(0, 0.22) * ramp(places[:, 0], 0.45, -0.7)  # standing off the head
     ends = np.cumsum([len(part) for part in AVERAGE])[:-1]
     parts = []
-    for usual, move, spread in zip(AVERAGE, np.split(moves, ends), _SPREADS, strict=True):
-        step = rng.normal(0, spread, usual.shape)
+    for usual, move, spreads in zip(AVERAGE, np.split(moves, ends), _SPREADS, strict=True):
+        step = rng.normal(0, spreads, usual.shape)
         step[:, :3] += move
         if sizes := usual.shape[1] - 3:
             step[:, 3:] += 0.17 * field(rng, usual[:, :2], 0.45, sizes) + rng.normal(0, 0.16, sizes)
