@@ -28,7 +28,8 @@ def grafted(rng: Generator, variety: float) -> Skin:
     model = load_model()
     moves = (rng.standard_normal(len(model.modes), np.float32) @ model.modes).reshape(-1, 3)
     vertices, rest, triangles = model.rest + moves, model.rest, [model.triangles]
-    on_ear, shown = [np.zeros(len(moves), np.float32)], []
+    on_ear: list[Floats] = [np.zeros(len(moves), np.float32)]
+    shown = []
     # The head bends both ears alike, as its two sides differ only as scans' errors do.
     edge = model.holes[0]
     bend = RBFInterpolator(ear_coordinates(model.rest[edge]), moves[edge], smoothing=0.1)
