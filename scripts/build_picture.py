@@ -17,7 +17,7 @@ from earmark.training.explaining.explanations import explain
 
 PICTURE = Path(__file__).parents[1] / "docs/matching.jpg"
 SEED = 1
-SHOTS = {"Ada": (0, 0), "visitor": (0, 2), "Bao": (1, 0)}  # a person, and which of their photos
+SHOTS = {"Ada": (3, 0), "visitor": (3, 2), "Bao": (1, 0)}  # a person, and which of their photos
 GREEN = "#2ee66b"
 
 
