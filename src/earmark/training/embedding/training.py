@@ -53,7 +53,7 @@ class Learned:
         best = deepcopy(task.embedder)
         best.load_state_dict(section(self.history.best_weights, "embedder", "."))
         choices = {
-            f"whitened features after {epochs} epochs": TemplateNetwork(whiten(task, progress)),
+            f"whitened features after epoch {epochs}": TemplateNetwork(whiten(task, progress)),
             f"epoch {epochs - errors[::-1].index(min(errors))} of {epochs}": TemplateNetwork(best),
         }
         rates = {name: self.validation.error(network) for name, network in choices.items()}
