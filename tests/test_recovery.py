@@ -28,6 +28,16 @@ def backup(clinic, tmp_path):
     return tmp_path / "backup"
 
 
+def test_a_file_cut_within_its_last_page_is_damaged_and_no_fault_of_the_disk(clinic):
+    file = database(clinic)
+    for pages in (25, 50):  # the second splits no page, so the blob ends the file
+        sql(file, "REPLACE INTO parts VALUES ('last', zeroblob(?))", 4092 * pages)
+    os.truncate(file, file.stat().st_size - 4000)
+    with pytest.raises(IntegrityError):
+        SqliteStore(file).part("last")
+    assert named(reopened(clinic), PEOPLE[0]) == PEOPLE[0]
+
+
 @pytest.fixture
 def audits(monkeypatch):
     """Counts the full readings of both copies."""

@@ -191,6 +191,8 @@ class SqliteStore(Store):
         try:
             yield
         except (sqlite3.Error, UnicodeDecodeError) as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _MACHINE_FAULTS:
+            code = getattr(error, "sqlite_errorcode", 0)
+            # A short read is of a file that was cut.
+            if code & 0xFF in _MACHINE_FAULTS and code != sqlite3.SQLITE_IOERR_SHORT_READ:
                 raise GalleryError(f"{self.file}: {error}") from error
             raise IntegrityError(damage) from error
