@@ -66,8 +66,9 @@ class Head:
         cosines[vertex, ray] *= ~self.solid.blocks(starts[vertex], directions[ray])
         sky[near] = np.column_stack([cosines.sum(1), cosines @ directions])
         corners = self._corners  # smoothing hides how few the rays are
+        counts = 3 * corners.sum(axis=1).clip(1)[:, None]
         for _ in range(2):
-            sky = corners @ (corners.T @ sky) / (3 * corners.sum(axis=1).clip(1)[:, None])
+            sky = corners @ (corners.T @ sky) / counts
         return sky
 
     def _normals(self, vertices: Floats) -> Floats:

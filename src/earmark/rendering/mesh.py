@@ -68,7 +68,7 @@ def seam(hole: Indices, border: Indices, rest: Floats) -> Indices:
         way * (inner - outer[0]) % (2 * np.pi),
     )
     border = border[inner.argsort()]
-    order = np.concatenate([outer, inner[inner.argsort()]]).argsort(kind="stable")
+    order = np.concatenate([outer, np.sort(inner)]).argsort(kind="stable")
     on_hole = order < len(hole)
     first, second = on_hole.cumsum() - 1, (~on_hole).cumsum() - 1
     before = np.where(on_hole, hole[first - 1], border[second - 1])

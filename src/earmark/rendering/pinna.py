@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline, RBFInterpolator
 from skimage.measure import marching_cubes
 
 from earmark.anatomy import Floats
-from earmark.rendering.ears import AVERAGE, Shape
+from earmark.rendering.ears import PLACES, Shape
 from earmark.rendering.mesh import HALF_LENGTH, PATCH, Indices, ear_coordinates, load_model, on_head
 from earmark.rendering.noise import ramp
 
@@ -40,8 +40,8 @@ def pinna(shape: Shape) -> Pinna:
     on_ear = ndimage.map_coordinates(ear.reshape(grid), cells.T, order=1, mode="nearest")
     column = np.ravel_multi_index(tuple(cells[:, :2].round().astype(int).T), grid[:2])
     top = len(_HEIGHTS) - (distances[:, ::-1] < 0).argmax(1)
-    own, usual = (np.concatenate([part[:, :3] for part in some]) for some in (shape, AVERAGE))
-    back = RBFInterpolator(own[:, :2], usual - own, smoothing=0.01)(_PLACES)[column]
+    own = np.concatenate([part[:, :3] for part in shape])
+    back = RBFInterpolator(own[:, :2], PLACES - own, smoothing=0.01)(_PLACES)[column]
     return Pinna(
         on_head(points),
         on_head(points + back * on_ear[:, None]),
