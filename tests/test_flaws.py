@@ -11,6 +11,7 @@ from support import ear_photo, portrait, random_templates
 from earmark import Box, Model, NoEarError, compare
 from earmark.evaluation.flaws import FLAWS, close_up
 from earmark.evaluation.searches import Sample, gallery_of, search
+from earmark.gallery.people import admission
 from earmark.recognition.calibration import Calibration, Strangers
 from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Ear
@@ -68,7 +69,27 @@ def test_people_from_another_camera_cannot_lower_the_bar_for_a_lone_member(model
     people, usual = PeopleInMemory(crowd | {"ada": [member]}), model.bundle.grid.calibration
     least = Strangers(usual.level, usual.spread).threshold(0.002)
     assert model.matcher.verify([stranger], "ada", people, 0.001).threshold > least
-    assert model.matcher.identify([[stranger]], people, 0.031)[0].threshold > least
+    assert model.matcher.identify([[stranger]], people, 0.01)[0].threshold > least
+
+
+def test_a_member_is_an_outsider_even_if_the_rivals_are_no_more_like_each_other(model, close_ups):
+    member, stranger, other = (ear.template for ear in model.ears(close_ups[:3]))
+    stranger = stranger._replace(grid=member.grid)
+    usual, shared = model.bundle.grid.calibration, member.vector / np.linalg.norm(member.vector)
+
+    rows = quantise(0.15 * shared + random_templates(30))
+    crowd = {str(place): [other._replace(vector=row)] for place, row in enumerate(rows)}
+    people = PeopleInMemory(crowd | {"ada": [member]})
+    needed = model.matcher.verify([stranger], "ada", people, 0.001).threshold
+    assert needed > Strangers(usual.level, usual.spread).threshold(0.001)
+
+
+@pytest.mark.parametrize("flaw", ["pixelated", "posterised"])
+def test_a_photo_whose_detail_is_lost_is_not_enrolled(flaw, model, close_ups):
+    plain, spoilt = model.ears([close_ups[0], FLAWS[flaw](close_ups[0])])
+    assert admission.flaw(plain, ()) is None
+    assert "detail is lost" in str(admission.flaw(spoilt, ()))
+    assert admission.flaw(spoilt, [admission.Refusal.BLURRED, admission.Refusal.DOUBTFUL]) is None
 
 
 def test_a_mosaic_is_less_clear_than_its_photo(model, close_ups):

@@ -30,7 +30,9 @@ _BEST_RIVALS, _SMALL_CROWD = 4, 25
 _FLAW_SPREADS = 8  # by which a wholly flawed photo would resemble a stranger's with the same flaw
 _PHOTO_SHARE = 0.5  # of the spread, that comes from the photo and not from the person
 _NARROWEST = 0.27  # the share of the spread that narrowing may take away
-_STUDIO_SHARE = 1 / 3  # of the allowance: where London's strangers lie, with release 0.2's model
+_STUDIO_SHARE = 0.5  # of the allowance
+_KIN = 0.6  # spreads above strangers' level: the nearest from one camera are about so alike
+_MOST_OUTSIDERS = 3  # who share a search's rate; more would be each other's best rivals
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf
@@ -66,6 +68,16 @@ class Strangers(NamedTuple):
         """The score that is as rare among the `other` strangers. Both are of one probe."""
         deviation = (np.arctanh(np.clip(score, -0.999999, 0.999999)) - self.levels) / self.spread
         return float(np.tanh(other.levels + deviation * other.spread).item())
+
+
+class Outsider(NamedTuple):
+    """A person who may share the probe's camera, when the rivals do not. Both are from 0 to 1.
+
+    With no grids neither can be told, so the defaults are the worst case.
+    """
+
+    apartness: float = 1
+    comparability: float = 1  # of their photos with the probe's, in pose and clearness
 
 
 @dataclass(frozen=True)
@@ -117,16 +129,21 @@ class Calibration:
             levels = np.maximum(levels - spread * risen, np.minimum(levels, self.level))
         return Strangers(levels, spread, max(people, 1))
 
-    def against_outsider(self, strangers: Strangers, share: float) -> Strangers:
-        """Raised by this share of the way to validation's, as the rivals may not speak for them."""
-        levels = strangers.levels + share * (self.level - strangers.levels).clip(0)
-        spread = strangers.spread + share * np.maximum(self.spread - strangers.spread, 0)
-        return Strangers(levels, spread, strangers.claims)
+    def apartness(self, kinship: float) -> float:
+        """From 0 to 1: how likely someone is from another camera than the rivals.
 
-    def from_any_camera(self, strangers: Strangers) -> Strangers:
-        """At least at a studio's level, as with no grid an outsider cannot be told."""
-        least = self.level + _STUDIO_SHARE * self.allowance * self.spread
-        return strangers._replace(levels=np.maximum(strangers.levels, least))
+        `kinship` is the mean cosine of that person's vector with theirs.
+        """
+        return float(np.interp(kinship, (self.level, self.level + _KIN * self.spread), (1, 0)))
+
+    def against(self, outsider: Outsider, strangers: Strangers) -> Strangers:
+        """At a studio's level, as far as the person is apart and the photos are comparable."""
+        apartness, comparability = outsider
+        studio = comparability * (self.level + _STUDIO_SHARE * self.allowance * self.spread)
+        levels = strangers.levels + apartness * (studio - strangers.levels).clip(0)
+        narrowed = np.maximum(self.spread - strangers.spread, 0)
+        spread = strangers.spread + apartness * comparability * narrowed
+        return Strangers(levels, spread, min(strangers.claims, _MOST_OUTSIDERS))
 
     def in_comparison(self) -> Strangers:
         """A claim against a gallery of one photo. With nobody else to go by, it is strict."""

@@ -7,9 +7,15 @@ import numpy as np
 
 from earmark.anatomy import Floats
 from earmark.recognition.bundle import GridPart
-from earmark.recognition.calibration import RIVALS, Calibration, Strangers, best_of, lowered
+from earmark.recognition.calibration import (
+    RIVALS,
+    Calibration,
+    Outsider,
+    Strangers,
+    best_of,
+    lowered,
+)
 from earmark.recognition.grids import ProbeGrid, cell_weights
-from earmark.recognition.outsiders import Kinship
 from earmark.recognition.people import Candidate, People, WithClaimed
 from earmark.recognition.templates import Probes, Rows, Template, person_rows, side_means
 
@@ -76,16 +82,15 @@ class Matcher:
         held = self._held(probe, shortlist + others, people)
         ranked, calibration = self._matched(probe, shortlist + others, held, len(people))
         rivals = [own for own in ranked if own.subject in listed]
-        outsiders = self._outsiders(probe, held, subjects, listed) if wary else {}
+        means = _means(held, listed)
         decisions, flaw = {}, self._unseen_flaw(probe, wary=wary)
         for claim in (own for own in ranked if own.subject in subjects):
             scores = np.array([[rival.score for rival in rivals if rival is not claim]])
             strangers = calibration.in_claim(scores, len(people)).sharing(flaw)
-            if wary and not self._grid:
-                strangers = calibration.from_any_camera(strangers)
-            if share := outsiders.get(claim.subject):
-                strangers = calibration.against_outsider(strangers, share)
-            [decisions[claim.subject]] = _decisions([[claim]], strangers, rate)
+            if wary:
+                outsider = self._outsider(probe, held, claim.subject, means)
+                strangers = calibration.against(outsider, strangers)
+            [decisions[claim.subject]] = _decisions([[claim]], rate, strangers)
         return decisions
 
     def linked(
@@ -163,7 +168,8 @@ class Matcher:
         nearest = people.nearest(_fused(probes), max(top, SHORTLIST))
         if not any(map(self._has_grids, probes)):
             strangers = self._in_search(probes, nearest, self._calibration, len(people))
-            return _decisions([own[:top] for own in nearest], strangers, rate)
+            outsider = self._calibration.against(Outsider(), strangers)
+            return _decisions([own[:top] for own in nearest], rate, strangers, outsider)
         decisions = []
         for probe, found in zip(probes, nearest, strict=True):
             held = self._held(probe, found[:SHORTLIST], people)
@@ -174,10 +180,13 @@ class Matcher:
                 for own in found[SHORTLIST:]
             ]
             strangers = self._in_search([probe], [ranked], calibration, len(people))
-            best = [own.subject for own in ranked[:1]]
-            for share in self._outsiders(probe, held, best, held).values():
-                strangers = calibration.against_outsider(strangers, share)
-            decisions += _decisions([ranked[:top]], strangers, rate)
+            cases = [
+                calibration.against(
+                    self._outsider(probe, held, best.subject, _means(held, held)), strangers
+                )
+                for best in ranked[:1]
+            ]
+            decisions += _decisions([ranked[:top]], rate, strangers, *cases)
         return decisions
 
     def _in_search(
@@ -188,21 +197,20 @@ class Matcher:
         people: int,
     ) -> Strangers:
         best = np.array([[candidate.score for candidate in own[:SHORTLIST]] for own in ranked])
-        strangers = calibration.in_search(best, people).sharing([*map(self._unseen_flaw, probes)])
-        return strangers if self._grid else calibration.from_any_camera(strangers)
+        return calibration.in_search(best, people).sharing([*map(self._unseen_flaw, probes)])
 
-    def _outsiders(
-        self, probe: Probe, held: Held, subjects: Collection[str], shortlist: Collection[str]
-    ) -> dict[str, float]:
-        """From 0 to 1: how surely each subject shares the probe's camera, as the rest do not."""
-        if not held:
-            return {}
-        kinship = Kinship(held, self._calibration.level)
-        return {
-            subject: apart * max(self.comparability(photo, held[subject]) for photo in probe)
-            for subject in held.keys() & subjects
-            if (apart := kinship.apartness(subject, sorted(set(shortlist) - {subject})))
-        }
+    def _outsider(
+        self, probe: Probe, held: Held, subject: str, means: Mapping[str, Rows]
+    ) -> Outsider:
+        """`means` are the vectors of the shortlist."""
+        photos = held.get(subject, ())
+        if not any(photo.grid for photo in photos):
+            return Outsider()
+        rivals = np.array([mean for name, mean in means.items() if name != subject])
+        kinship = Probes(_fused([photos])).cosines(rivals).mean() if len(rivals) else 1
+        if not (apartness := self._calibration.apartness(kinship)):
+            return Outsider(0)
+        return Outsider(apartness, max(self.comparability(photo, photos) for photo in probe))
 
     def _unless_mixed(
         self, decision: Decision, probe: Probe, people: People, rate: float
@@ -292,9 +300,12 @@ def _beyond_flaws(scores: Floats, shared: Floats) -> Floats:
     return lowered(scores, _SHARED_FLAW * shared)
 
 
-def _decisions(ranked: list[list[Candidate]], strangers: Strangers, rate: float) -> list[Decision]:
-    rates = strangers.stated_rate([own[0].score if own else -1 for own in ranked], rate)
-    return list(map(Decision, ranked, strangers.threshold(rate).tolist(), rates.tolist()))
+def _decisions(ranked: list[list[Candidate]], rate: float, *cases: Strangers) -> list[Decision]:
+    """By the worst of the cases."""
+    scores = [own[0].score if own else -1 for own in ranked]
+    rates = np.max([case.stated_rate(scores, rate) for case in cases], axis=0)
+    thresholds = np.max([case.threshold(rate) for case in cases], axis=0)
+    return list(map(Decision, ranked, thresholds.tolist(), rates.tolist()))
 
 
 def _nearest_grids(probe: Probe, templates: Sequence[Template]) -> list[bytes]:
@@ -303,6 +314,11 @@ def _nearest_grids(probe: Probe, templates: Sequence[Template]) -> list[bytes]:
         cosines = Probes(_vectors(probe)).cosines(_vectors(usable)).max(1)
         usable = [usable[place] for place in np.argsort(-cosines, kind="stable")[:_MOST_PHOTOS]]
     return [template.grid for template in usable]
+
+
+def _means(held: Held, subjects: Collection[str]) -> dict[str, Rows]:
+    photos = {name: own for name, own in held.items() if name in subjects}
+    return dict(zip(photos, _fused([*photos.values()]), strict=True)) if photos else {}
 
 
 def _vectors(templates: Sequence[Template]) -> Rows:

@@ -1,5 +1,7 @@
 """How well an ear is seen."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -9,6 +11,7 @@ from earmark.recognition.detections import Detection
 SHORTEST_EAR = 24  # pixels
 LEAST_SHARPNESS = 0.34  # below it, most of London's ears no longer match their own sharp photo
 
+LEAST_SHADING = 0.06  # to be enrolled; London's and EarVN1.0's ears have at least twice this
 LEAST_CERTAINTY = 0.7  # to be enrolled; few of the locks of hair that pass for an ear reach it
 LEAST_SHOWN = 0.35  # of an ear, to be described at all
 DARKEST = 30  # a photo's mean level
@@ -19,7 +22,7 @@ _CLEAR_SCORE, _CLEAR_SHOWN, _CLEAR_CONTRAST = 0.8, 0.94, 14  # most clean photos
 _LEAST_STEADINESS = 0.275  # most of London's ears that are shaken beyond recognition fall below it
 # Set by how much more alike London's strangers become when both are blurred, or both glare.
 _FOCUS, _EXPOSURE_POWER = ((0.28, 0.35, 0.42), (0.65, 0.85, 1)), 0.3
-_SHADING = (0.08, 0.13), (0.8, 1)  # by the share of all change that the smaller half of steps make
+_SHADING = (0.08, 0.13), (0.8, 1)
 _SMOOTHNESS = (0.54, 0.7), (1, 0.55)  # finer detail than skin has is a mesh, grain or square pixels
 
 
@@ -32,8 +35,20 @@ class Quality:
     @property
     def clearness(self) -> float:
         """From 0 to 1: the flaws of a whole view, which a grid's own weights do not show."""
-        tones = min(self._exposure**_EXPOSURE_POWER, _shading(self._view))  # clipping lowers both
+        shading = np.interp(self.shading, *_SHADING)
+        tones = min(self._exposure**_EXPOSURE_POWER, shading)  # clipping lowers both
         return float(certainty(self._ear) * _focus(self._sharp) * tones)
+
+    @cached_property
+    def shading(self) -> float:
+        """The share of all change that the smaller half of the steps between pixels make.
+
+        Skin shades gradually. A mosaic, or a picture with few levels, changes only at its edges.
+        """
+        grey = _middle(self._view).astype(np.int16)
+        steps = np.abs(np.diff(grey, axis=0))[:, 1:] + np.abs(np.diff(grey, axis=1))[1:]
+        steps = np.sort(steps, axis=None)
+        return float(steps[: len(steps) // 2].sum() / (steps.sum() + 1))
 
     @property
     def flaw(self) -> float:
@@ -58,13 +73,6 @@ def _focus(sharp: float) -> float:
 def certainty(ear: Detection) -> float:
     """From 0 to 1. Whatever makes an ear look less like one lowers it, of any kind."""
     return min(ear.credence / _CLEAR_SCORE, 1)
-
-
-def _shading(view: NDArray[np.uint8]) -> float:
-    """Skin shades gradually. A mosaic, or a picture with few levels, changes only at its steps."""
-    grey = _middle(view).astype(np.int16)
-    steps = np.sort(np.abs(np.diff(grey, axis=0))[:, 1:] + np.abs(np.diff(grey))[1:], axis=None)
-    return float(np.interp(steps[: len(steps) // 2].sum() / (steps.sum() + 1), *_SHADING))
 
 
 def _middle(view: NDArray[np.uint8]) -> NDArray[np.uint8]:

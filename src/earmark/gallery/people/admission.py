@@ -16,7 +16,12 @@ from earmark.gallery.people.recognition import Enrolled
 from earmark.recognition.matching import Matcher
 from earmark.recognition.model import Ear
 from earmark.recognition.people import People
-from earmark.recognition.quality import LEAST_CERTAINTY, LEAST_SHARPNESS, SHORTEST_EAR
+from earmark.recognition.quality import (
+    LEAST_CERTAINTY,
+    LEAST_SHADING,
+    LEAST_SHARPNESS,
+    SHORTEST_EAR,
+)
 from earmark.recognition.templates import Probes, Template
 from earmark.subjects import loose_key
 
@@ -54,6 +59,9 @@ def flaw(ear: Ear, allow: Collection[Refusal]) -> RefusedError | None:
     if ear.sharpness < LEAST_SHARPNESS or ear.shaken:  # and so it may be doubtful too
         cause = "the ear is too blurred; take a sharper photo"
         return None if Refusal.BLURRED in allow else _refusal(ear, Refusal.BLURRED, cause)
+    if ear.shading < LEAST_SHADING and Refusal.BLURRED not in allow:
+        cause = "the ear's detail is lost, as in a mosaic or in glare; take another photo"
+        return _refusal(ear, Refusal.BLURRED, cause)
     if ear.certainty < LEAST_CERTAINTY and Refusal.DOUBTFUL not in allow:
         cause = "what was found may not be an ear; take an upright photo with the ear uncovered"
         return _refusal(ear, Refusal.DOUBTFUL, cause)
