@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 import timm
 import torch
+from click.testing import CliRunner
 from PIL import Image
 from support import records, run
 
 import earmark
 from benchmarks import textbook
+from earmark.cli import app
 from earmark.evaluation.datasets import read_dataset
 from earmark.experiments.budget import Budget
 from earmark.experiments.catalogue import EXPERIMENTS
@@ -46,7 +48,7 @@ def slight(monkeypatch):
         if name.endswith("-ears"):
             own |= {"split": "2:0:1", "batch_size": 8}
             own["rendered_people"] = own.get("rendered_people", 1)
-        return load(name, **own | narrow)
+        return load(name, **narrow | own)
 
     monkeypatch.setattr(Recipe, "load", narrowed)
     tune, few = (
@@ -113,8 +115,11 @@ def test_earnet_has_the_papers_shape():
 
 
 @pytest.mark.parametrize("name", ["cfdcnet-ami", "earnet"])
-def test_a_papers_recipe_makes_a_model_for_a_gallery(name, people, tmp_path, slight):
-    recipe = Recipe.load(name, height=96, width=96, epochs=2)
+def test_a_papers_recipe_makes_a_model_for_a_gallery(name, people, tmp_path, slight, monkeypatch):
+    # Export takes seconds for each layer. This leaves one on a large map, and one on a small.
+    monkeypatch.setattr("earmark.networks.cfdcnet._DEPTHS", (1, 0, 0, 1))
+    monkeypatch.setattr("earmark.networks.earnet._HIDDEN", 44)
+    recipe = Recipe.load(name, height=96, width=96, epochs=2, dimensions=44)
     model = earmark.Model.load(train(people, tmp_path / "run", recipe))
     photos = sorted(people.glob("*/*.png"))
     np.testing.assert_allclose(model.embed(photos)[:1], model.embed(photos[0]), atol=1e-4)
@@ -210,16 +215,29 @@ def test_a_finished_model_is_tested_on_several_splits(people):
     assert len(row.measured["rank1"]) == 3 and len(row.cmc) == 8 and row.cmc[0] > 0.6
 
 
-def test_the_command_estimates_first_and_repeats_no_run(people, tmp_path):
-    arguments = ["reproduce", "earnet-comparison", people, "--out", tmp_path, "--json"]
-    arguments += ["--budget", "epochs=1,size=64,repeats=2,rates=1"]
-    first, again = run(*arguments), run(*arguments)
+def test_the_command_estimates_first_and_repeats_no_run(people, tmp_path, slight):
+    arguments = ["reproduce", "earnet-comparison", str(people), "--out", str(tmp_path), "--json"]
+    arguments += ["--budget", "epochs=1,size=64,repeats=2,rates=1,people=5,warm_up=0.5"]
+    first, again = (CliRunner().invoke(app, arguments, catch_exceptions=False) for _ in range(2))
     assert first.stderr.startswith("Runs to do: 2.") and again.stderr.startswith("Runs to do: 0.")
     assert records(first) == records(again)
-    assert len(records(first)[0]["rows"][0]["measured"]["rank1"]) == 2
+    [found] = records(first)
+    assert len(found["rows"][0]["measured"]["rank1"]) == 2 and len(found["rows"][0]["cmc"]) == 5
+    assert (found["ran"]["people"], found["in_full"]["people"]) == (5, 8)
+    assert found["ran"]["warm_up"] == 0.5
 
 
-@pytest.mark.parametrize("text", ["20", "epochs=0", "hours=2", "size=big"])
+def test_a_budgets_settings_reach_every_run_but_override_no_row(halves, tmp_path):
+    tested, others = map(read_dataset, halves)
+    experiment, budget = EXPERIMENTS["earnet-best"], Budget.parse("batch_size=7,margin=0.3")
+    [repeat] = Planner(experiment, budget, tmp_path, ears=others).repeats(
+        tested, experiment.rows[0]
+    )
+    recipes = repeat.run.earlier.recipe, repeat.run.recipe
+    assert [(own.batch_size, own.margin) for own in recipes] == [(7, 0.3), (32, 0.3)]
+
+
+@pytest.mark.parametrize("text", ["20", "epochs=0", "hours=2", "size=big", "settings=1"])
 def test_a_bad_budget_is_named(text):
     with pytest.raises(earmark.InputError, match="budget"):
         Budget.parse(text)

@@ -1,12 +1,17 @@
 """How far an experiment is shortened."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 from earmark.errors import InputError
+from earmark.evaluation.datasets import Dataset
+from earmark.evaluation.splits import by_subject
 from earmark.training.recipes.classification import Recipe
 from earmark.training.recipes.describing import DescriberRecipe
 from earmark.training.recipes.schedule import parse_settings
+
+_LIMITS = "epochs", "size", "repeats", "batch", "rates", "pretraining", "people"
+_SETTINGS = {own.name for kind in (Recipe, DescriberRecipe) for own in fields(kind)}
 
 
 @dataclass(frozen=True)
@@ -19,22 +24,32 @@ class Budget:
     batch: int | None = None
     rates: int | None = None  # learning rates to try on validation photos
     pretraining: int | None = None  # epochs on other ears
+    people: int | None = None  # the first so many of each tested set
+    settings: dict[str, Any] = field(default_factory=dict)  # of the recipe, in every run
 
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
+        if unknown := self.settings.keys() - _SETTINGS:
+            raise InputError(
+                f"a budget looks like epochs=20,size=64, and has no {min(unknown)}; it takes "
+                f"{', '.join(_LIMITS)} and the recipe's settings"
+            )
+        for name in _LIMITS:
+            value = getattr(self, name)
             if value is not None and not (isinstance(value, int) and value > 0):
                 raise InputError(f"the budget's {name} must be a whole number above 0")
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """From, for example, "epochs=20,size=64,repeats=2"."""
-        try:
-            return cls(**parse_settings(text.replace(",", " ").split()))
-        except TypeError as error:
-            raise InputError(
-                "a budget looks like epochs=20,size=64,repeats=2; it also takes batch, rates and "
-                "pretraining"
-            ) from error
+        settings = parse_settings(text.replace(",", " ").split())
+        limits = {name: settings.pop(name) for name in _LIMITS if name in settings}
+        return cls(**limits, settings=settings)
+
+    def part_of(self, dataset: Dataset) -> Dataset:
+        if not self.people:
+            return dataset
+        kept = set(sorted(by_subject(dataset.photos))[: self.people])
+        return replace(dataset, photos=[own for own in dataset.photos if own.subject in kept])
 
     def applied(self, recipe: Recipe | DescriberRecipe) -> Recipe | DescriberRecipe:
         recipe = replace(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import cycle
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,7 +43,8 @@ def plot_findings(findings: Findings, file: Path) -> None:
     firsts.grid(axis="x", alpha=0.3)
     _draw_cmc(curves, {row.label: np.array(row.cmc) for row in rows})
     ran = ", ".join(f"{name} {value}" for name, value in findings.ran.items())
-    figure.suptitle(f"{findings.experiment} on {findings.dataset}: {ran}", parse_math=False)
+    title = fill(f"{findings.experiment} on {findings.dataset}: {ran}", 100)
+    figure.suptitle(title, parse_math=False)
     figure.savefig(file, dpi=100)
 
 

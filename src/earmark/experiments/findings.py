@@ -52,7 +52,7 @@ class Findings:
     experiment: str
     title: str
     dataset: str
-    ran: dict[str, int]  # in a budget's terms
+    ran: dict[str, Any]  # in a budget's terms
     in_full: dict[str, int]
     rows: list[Finding]
 

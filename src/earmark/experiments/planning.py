@@ -86,6 +86,6 @@ class Planner:
         ]
 
     def recipe(self, dataset: Dataset, settings: dict[str, Any]) -> Recipe | DescriberRecipe:
-        """Before any budget."""
+        """Before the budget's limits. A row's settings prevail, as they are what it tests."""
         name = self.experiment.other_recipes.get(dataset.name, self.experiment.recipe)
-        return load_recipe(name, **settings)
+        return load_recipe(name, **self.budget.settings | settings)

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from earmark.evaluation.datasets import Dataset, read_dataset
+from earmark.evaluation.splits import by_subject
 from earmark.experiments.budget import Budget
 from earmark.experiments.catalogue import EXPERIMENTS
 from earmark.experiments.costs import multiply_adds, seconds_a_step
@@ -37,7 +39,8 @@ def reproduce(
     start = Model.load().bundle if experiment.from_model else None
     ears = read_dataset(pretrain_on) if pretrain_on else None
     planner = Planner(experiment, budget, out, start, ears)
-    plans = [[planner.repeats(dataset, row) for row in experiment.rows] for dataset in datasets]
+    parts = map(budget.part_of, datasets)
+    plans = [[planner.repeats(part, row) for row in experiment.rows] for part in parts]
     repeats = [repeat for plan in plans for row in plan for repeat in row]
     with distributed.join(device) as processor:
         progress = SILENT if distributed.rank() else progress
@@ -79,14 +82,15 @@ def _findings(name: str, planner: Planner, dataset: Dataset, plan: list[list[Rep
             )
             rows.append(Finding.of(row.label, claim, [own.final.result() for own in repeats], cost))
     unlimited = replace(planner, budget=Budget()).repeats(dataset, experiment.rows[-1])
-    return Findings(
-        name, experiment.title, dataset.name, _extent(plan[-1]), _extent(unlimited), rows
-    )
+    ran, in_full = _extent(plan[-1]), _extent(unlimited)
+    ran |= {key: value for key, value in planner.budget.settings.items() if key not in ran}
+    return Findings(name, experiment.title, dataset.name, ran, in_full, rows)
 
 
-def _extent(repeats: list[Repeat]) -> dict[str, int]:
+def _extent(repeats: list[Repeat]) -> dict[str, Any]:
     """In a budget's terms."""
     run = repeats[0].run
     extent = {"epochs": run.recipe.epochs, "size": run.recipe.height, "repeats": len(repeats)}
     extent |= {"batch": run.recipe.batch_size, "rates": repeats[0].rates}
+    extent["people"] = len(by_subject(run.dataset.photos))
     return extent | ({"pretraining": run.earlier.recipe.epochs} if run.earlier else {})
