@@ -19,6 +19,29 @@ def rfc_root(leaves):
     return sha256(b"\x01" + rfc_root(leaves[:split]) + rfc_root(leaves[split:])).digest()
 
 
+def rfc_consistent(old_size, new_size, proof, old_root, new_root):
+    """Section 2.1.4.2 of RFC 9162. In the product, the contract makes this check."""
+    if not 0 < old_size < new_size:
+        return 0 < old_size == new_size and not proof and old_root == new_root
+    if not proof:
+        return False
+    old, *path = [old_root, *proof] if old_size.bit_count() == 1 else proof
+    new, first, second = old, old_size - 1, new_size - 1
+    while first & 1:
+        first, second = first >> 1, second >> 1
+    for node in path:
+        if not second:
+            return False
+        if first & 1 or first == second:
+            old, new = merkle.node_hash(node, old), merkle.node_hash(node, new)
+            while first and not first & 1:
+                first, second = first >> 1, second >> 1
+        else:
+            new = merkle.node_hash(new, node)
+        first, second = first >> 1, second >> 1
+    return (old, new, second) == (old_root, new_root, 0)
+
+
 def test_a_tree_grown_in_any_two_steps_has_the_rfc_root():
     for size in range(len(LEAVES)):
         for first in range(size + 1):
@@ -38,9 +61,8 @@ def test_every_proof_verifies_for_its_own_tree_only(size):
         proof = merkle.consistency_proof(
             merkle.Frontier().extended(leaves[: index + 1]), leaves[index + 1 :]
         )
-        merkle.verify_consistency(index + 1, size, proof, rfc_root(leaves[: index + 1]), root)
-        with pytest.raises(IntegrityError):
-            merkle.verify_consistency(index + 1, size, proof, other, root)
+        assert rfc_consistent(index + 1, size, proof, rfc_root(leaves[: index + 1]), root)
+        assert not rfc_consistent(index + 1, size, proof, other, root)
 
 
 def test_many_proofs_at_once_in_a_larger_tree():
@@ -56,13 +78,11 @@ def accepts(case):
     def hashed(name):
         return b64decode(case[name] or "")
 
+    if "leafIdx" not in case:
+        return rfc_consistent(case["size1"], case["size2"], proof, hashed("root1"), hashed("root2"))
     try:
-        if "leafIdx" in case:
-            place = case["leafIdx"], case["treeSize"]
-            merkle.verify_inclusion(hashed("leafHash"), *place, proof, hashed("root"))
-        else:
-            sizes = case["size1"], case["size2"]
-            merkle.verify_consistency(*sizes, proof, hashed("root1"), hashed("root2"))
+        place = case["leafIdx"], case["treeSize"]
+        merkle.verify_inclusion(hashed("leafHash"), *place, proof, hashed("root"))
     except IntegrityError:
         return False
     return True

@@ -110,32 +110,6 @@ def consistency_proof(old: Frontier, added: Sequence[bytes]) -> list[bytes]:
     return [last, *path] if index else path
 
 
-def verify_consistency(
-    old_size: int, new_size: int, proof: Sequence[bytes], old_root: bytes, new_root: bytes
-) -> None:
-    """As the contract checks it."""
-    # Every tree extends the empty one, so such a proof would say nothing.
-    if not 0 < old_size <= new_size:
-        raise IntegrityError(f"no proof leads from {old_size} leaves to {new_size}")
-    if old_size == new_size:
-        _check_shape(proof, 0)
-        old = new = old_root
-    else:
-        level, index = _last_peak(old_size)
-        siblings = _siblings(level, index, new_size)
-        # The path starts at the old tree's last peak, which is left out when it is the old root.
-        path = list(proof) if index else [old_root, *proof]
-        _check_shape(path, len(siblings) + 1)
-        old = new = path[0]
-        for sibling, (_, on_left) in zip(path[1:], siblings, strict=True):
-            if on_left:
-                old, new = node_hash(sibling, old), node_hash(sibling, new)
-            else:
-                new = node_hash(new, sibling)
-    if (old, new) != (old_root, new_root):
-        raise IntegrityError("the consistency proof does not lead to both roots")
-
-
 def _last_peak(size: int) -> tuple[int, int]:
     """The level and index of a tree's smallest perfect subtree."""
     level = (size & -size).bit_length() - 1
