@@ -84,6 +84,19 @@ def test_a_member_is_an_outsider_even_if_the_rivals_are_no_more_like_each_other(
     assert needed > Strangers(usual.level, usual.spread).threshold(0.001)
 
 
+def test_a_flawed_probe_cannot_lower_the_bar_for_an_outsider(model, close_ups):
+    member, other, poor = model.ears([*close_ups[:2], FLAWS["white oval"](close_ups[2])])
+    rows = quantise(random_templates(30) - 0.1 * poor.vector)
+    crowd = {str(place): [other.template._replace(vector=row)] for place, row in enumerate(rows)}
+    people, usual = (
+        PeopleInMemory(crowd | {"ada": [member.template]}),
+        model.bundle.grid.calibration,
+    )
+    assert model.matcher.comparability(poor.template, [member.template]) == 0
+    needed = model.matcher.verify([poor.template], "ada", people, 0.001).threshold
+    assert needed > Strangers(usual.level - usual.spread, usual.spread).threshold(0.0011)
+
+
 @pytest.mark.parametrize("flaw", ["pixelated", "posterised"])
 def test_a_photo_whose_detail_is_lost_is_not_enrolled(flaw, model, close_ups):
     plain, spoilt = model.ears([close_ups[0], FLAWS[flaw](close_ups[0])])

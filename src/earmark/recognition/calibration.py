@@ -32,7 +32,7 @@ _PHOTO_SHARE = 0.5  # of the spread, that comes from the photo and not from the 
 _NARROWEST = 0.27  # the share of the spread that narrowing may take away
 _STUDIO_SHARE = 0.5  # of the allowance
 _KIN = 0.6  # spreads above strangers' level: the nearest from one camera are about so alike
-_MOST_OUTSIDERS = 3  # who share a search's rate; more would be each other's best rivals
+_MOST_OUTSIDERS = 4  # who share a search's rate; more would be each other's best rivals
 _PRIOR_WEIGHT = 1.0  # in rivals
 _CEILING = 0.95  # a rival this close is the same ear under another name, not the camera's doing
 _quantile = NormalDist().inv_cdf
@@ -137,12 +137,13 @@ class Calibration:
         return float(np.interp(kinship, (self.level, self.level + _KIN * self.spread), (1, 0)))
 
     def against(self, outsider: Outsider, strangers: Strangers) -> Strangers:
-        """At a studio's level, as far as the person is apart and the photos are comparable."""
+        """As far as the person is apart, the rivals can neither lower the level nor narrow it."""
         apartness, comparability = outsider
-        studio = comparability * (self.level + _STUDIO_SHARE * self.allowance * self.spread)
-        levels = strangers.levels + apartness * (studio - strangers.levels).clip(0)
-        narrowed = np.maximum(self.spread - strangers.spread, 0)
-        spread = strangers.spread + apartness * comparability * narrowed
+        # From a spread below validation's level for unlike photos, up to a studio's for like ones.
+        above = np.interp(comparability, (0, 1), (-1, _STUDIO_SHARE * self.allowance))
+        shortfall = self.level + above * self.spread - strangers.levels
+        levels = strangers.levels + apartness * shortfall.clip(0)
+        spread = strangers.spread + apartness * np.maximum(self.spread - strangers.spread, 0)
         return Strangers(levels, spread, min(strangers.claims, _MOST_OUTSIDERS))
 
     def in_comparison(self) -> Strangers:
