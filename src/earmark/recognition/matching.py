@@ -208,7 +208,7 @@ class Matcher:
             return Outsider()
         rivals = np.array([mean for name, mean in means.items() if name != subject])
         kinship = Probes(_fused([photos])).cosines(rivals).mean() if len(rivals) else 1
-        if not (apartness := self._calibration.apartness(kinship)):
+        if not (apartness := self._calibration.apartness(float(kinship))):
             return Outsider(0)
         return Outsider(apartness, max(self.comparability(photo, photos) for photo in probe))
 
