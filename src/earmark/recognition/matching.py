@@ -82,7 +82,7 @@ class Matcher:
         held = self._held(probe, shortlist + others, people)
         ranked, calibration = self._matched(probe, shortlist + others, held, len(people))
         rivals = [own for own in ranked if own.subject in listed]
-        means = _means(held, listed)
+        means = _means(held, listed) if wary else {}
         decisions, flaw = {}, self._unseen_flaw(probe, wary=wary)
         for claim in (own for own in ranked if own.subject in subjects):
             scores = np.array([[rival.score for rival in rivals if rival is not claim]])
