@@ -158,8 +158,9 @@ def _layout(shape: tuple[int, int]) -> _Layout:
     row, column = np.indices(shape).reshape(2, -1)
     places = np.column_stack([column, row]).astype(np.float32)
     x, y = ((places + 0.5) / shape[::-1] * 2 - 1).T
-    gaps = np.linalg.norm(places[:, None] - places, axis=2)
-    count = np.count_nonzero(gaps < _REACH + 0.2, axis=1).max()
+    # Squared, in 16 bits, which NumPy sorts by radix. Every process that matches pays for this.
+    gaps = sum(np.subtract.outer(own, own, dtype=np.int16) ** 2 for own in (row, column))
+    count = np.count_nonzero(gaps < (_REACH + 0.2) ** 2, axis=1).max()
     neighbours = np.argsort(gaps, axis=1, kind="stable")[:, :count]
     return _Layout(
         places,

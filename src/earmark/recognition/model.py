@@ -53,7 +53,7 @@ class Ear:
     brightness: float = 128  # the mean level of its view
     certainty: float = 1  # that it is an ear
     steadiness: float = 1  # with a grid, judged only with `keep`, as only enrolment asks
-    shading: float = 1  # see `Quality.shading`
+    shading: float = 1  # see `Quality.shading`; judged only with `keep`
 
     @property
     def shaken(self) -> bool:
@@ -188,7 +188,7 @@ class Model:
             brightness,
             certainty(crop.ear),
             steadiness(crop.pixels) if keep or not grid else 1,
-            crop.quality.shading,
+            crop.quality.shading if keep else 1,
         )
 
     @contextmanager

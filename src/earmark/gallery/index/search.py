@@ -18,6 +18,7 @@ from earmark.recognition.templates import Probes, Rows, Scores
 _PROBES_AT_ONCE = 1024
 _HELD_AT_ONCE, _STREAMED_AT_ONCE = 64, 4  # segments, for one probe
 _WORTH_THREADS = 100_000  # scores
+_MOST_SCREENERS = 2  # threads; their NumPy calls are so short that more would wait for each other
 
 
 class Contenders(NamedTuple):
@@ -48,13 +49,20 @@ def best_people(
     Ties go by name, so a rebuilt index gives the same answer.
     """
     top_rows = top * max(index.most_rows, 1)
-    found = [screen.best_rows(probe, top_rows) if screen else None for probe in probes]
+    found = _screened(screen, probes, top_rows) if screen else [None] * len(probes)
     left = probes[[rows is None for rows in found]]
     exact = chain.from_iterable(
         _best_rows(index, Probes(left[start : start + _PROBES_AT_ONCE]), top_rows, today)
         for start in range(0, len(left), _PROBES_AT_ONCE)
     )
     return [_distinct(next(exact) if rows is None else rows, top) for rows in found]
+
+
+def _screened(screen: Screen, probes: Rows, top: int) -> list[list[tuple[float, str]] | None]:
+    if len(probes) == 1:
+        return [screen.best_rows(probes[0], top)]
+    with ThreadPoolExecutor(min(cores(), _MOST_SCREENERS)) as pool:
+        return list(pool.map(partial(screen.best_rows, top=top), probes))
 
 
 def _distinct(rows: list[tuple[float, str]], top: int) -> list[Candidate]:
