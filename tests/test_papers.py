@@ -11,7 +11,7 @@ import pytest
 import timm
 import torch
 from click.testing import CliRunner
-from PIL import Image
+from PIL import Image, ImageOps
 from support import records, run
 
 import earmark
@@ -24,8 +24,11 @@ from earmark.experiments.closed_set import closed_set
 from earmark.experiments.copies import split_with_copies
 from earmark.experiments.planning import Planner
 from earmark.experiments.reproduction import reproduce
-from earmark.networks import CFDCNet, EARNet
+from earmark.folders import LabelledPhoto
+from earmark.networks import CFDCNet, EARNet, Embedder
 from earmark.networks.cfdcnet import GatedNorm
+from earmark.networks.templates import to_images
+from earmark.progress import SILENT
 from earmark.training.data import split_for_training
 from earmark.training.embedding.classification import Classification
 from earmark.training.explaining.explanations import draw_explanations, explain
@@ -120,6 +123,7 @@ def test_a_papers_recipe_makes_a_model_for_a_gallery(name, people, tmp_path, sli
     monkeypatch.setattr("earmark.networks.cfdcnet._DEPTHS", (1, 0, 0, 1))
     monkeypatch.setattr("earmark.networks.earnet._HIDDEN", 44)
     recipe = Recipe.load(name, height=96, width=96, epochs=2, dimensions=44)
+    recipe = replace(recipe, local_contrast=name == "earnet")
     model = earmark.Model.load(train(people, tmp_path / "run", recipe))
     photos = sorted(people.glob("*/*.png"))
     np.testing.assert_allclose(model.embed(photos)[:1], model.embed(photos[0]), atol=1e-4)
@@ -161,11 +165,13 @@ def halves(people, tmp_path):
     return tmp_path / "tested", tmp_path / "others"
 
 
-@pytest.mark.parametrize("name", ["cfdcnet-best", "earnet-best"])
-def test_a_network_at_its_best_goes_on_from_other_ears(name, halves, out, slight, monkeypatch):
+@pytest.mark.parametrize(("name", "align"), [("cfdcnet-best", False), ("earnet-best", True)])
+def test_a_network_at_its_best_goes_on_from_other_ears(
+    name, align, halves, out, slight, monkeypatch
+):
     tested, others = halves
     budget = Budget(epochs=1, size=96, repeats=1, rates=1, pretraining=2)
-    planner = Planner(EXPERIMENTS[name], budget, out, ears=read_dataset(others))
+    planner = Planner(EXPERIMENTS[name], budget, out, ears=read_dataset(others), aligned=align)
     [repeat] = planner.repeats(read_dataset(tested), EXPERIMENTS[name].rows[-1])
     assert [run.dataset.name for run in repeat.waiting()] == ["others", "tested"]
     starts, centres = [], Classification.start_centres
@@ -175,11 +181,43 @@ def test_a_network_at_its_best_goes_on_from_other_ears(name, halves, out, slight
         starts.append(task.head.centres.detach().clone())
 
     monkeypatch.setattr(Classification, "start_centres", watched)
-    [found] = reproduce(name, [tested], out, budget, pretrain_on=others)
+    [found] = reproduce(name, [tested], out, budget, pretrain_on=others, align=align)
     assert found.ran["pretraining"] == 2 and not repeat.waiting()
     assert len(starts) == len(found.rows)
     # CFDCNet and its control both start as the pretrained DenseNet.
     assert torch.cosine_similarity(starts[0], starts[-1]).min() > 0.98
+
+
+def test_aligned_ears_face_one_way_in_every_run(people, halves, tmp_path):
+    tested, others = map(read_dataset, halves)
+    experiment = EXPERIMENTS["earnet-best"]
+    plain, aligned = (
+        Planner(experiment, Budget(), tmp_path, ears=others, aligned=own).repeats(
+            tested, experiment.rows[0]
+        )[0]
+        for own in (False, True)
+    )
+    assert aligned.run.earlier.file != plain.run.earlier.file
+    photos = [LabelledPhoto("ada", people / "ada/0.png"), LabelledPhoto("bao", tmp_path / "m.png")]
+    ImageOps.mirror(Image.open(photos[0].path)).save(photos[1].path)
+
+    def likeness(own):
+        crops = own.reader(SILENT)(photos, (96, 64)).crops
+        return torch.corrcoef(crops.flatten(1).float())[0, 1]
+
+    assert likeness(plain.run) < 0.8
+    assert all(likeness(own) > 0.9 for own in (aligned.run, aligned.run.earlier))
+    with pytest.raises(earmark.InputError, match="--align"):
+        Planner(EXPERIMENTS["fine-tuning"], Budget(), tmp_path, aligned=True)
+
+
+def test_local_contrast_evens_out_the_light(people):
+    pixels = np.array(Image.open(people / "ada/0.png").convert("RGB").resize((64, 96)))
+    image = to_images(torch.from_numpy(pixels)[None])
+    shaded = image * torch.linspace(0.4, 1, 96)[:, None]
+    embedder = Embedder(torch.nn.Flatten(), (96, 64), None, local_contrast=True)
+    assert torch.cosine_similarity(embedder(image), embedder(shaded)) > 0.95
+    assert embedder(torch.full_like(image, 0.5)).abs().max() < 1e-3
 
 
 def test_no_network_is_pretrained_on_its_test_photos(people, halves, tmp_path, slight):

@@ -29,6 +29,7 @@ from earmark.training.embedding.whitening import whiten
 from earmark.training.explaining.reloading import reload_classifier
 from earmark.training.export.graphs import export
 from earmark.training.heads import MarginHead
+from earmark.training.loop.run_folder import RunFolder
 from earmark.training.recipes.classification import Recipe
 from earmark.training.recipes.schedule import parse_settings
 from earmark.training.run import train
@@ -125,6 +126,18 @@ def test_two_processes_train_one_network(finished, people, tmp_path):
 def test_other_settings_cannot_overwrite_a_run(finished, people):
     with pytest.raises(earmark.InputError, match=r"other settings \(seed"):
         train(people, finished, Recipe(**TINY, seed=1))
+
+
+def test_a_run_from_before_a_switch_resumes_with_it_off(tmp_path):
+    with RunFolder.claim(tmp_path, {"seed": 0}) as folder:
+        folder.checkpoint.touch()
+    with (
+        pytest.raises(earmark.InputError, match="local_contrast"),
+        RunFolder.claim(tmp_path, {"seed": 0, "local_contrast": True}),
+    ):
+        pass
+    with RunFolder.claim(tmp_path, {"seed": 0, "local_contrast": False}) as folder:
+        assert folder.checkpoint.exists()
 
 
 def test_a_trained_model_serves_a_gallery_and_is_tested_on_other_people(finished, people):

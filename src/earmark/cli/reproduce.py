@@ -96,6 +96,9 @@ def _show(findings: Findings, out: Path, as_json: bool) -> None:
     metavar="DATA",
     help="For a network at its best: ears, such as EarVN1.0.",
 )
+@click.option(
+    "--align", is_flag=True, help="Give the network ears that are upright and face right."
+)
 @click.option("--estimate", is_flag=True, help="Only say how long it would take.")
 @click.option(
     "--out",
@@ -111,6 +114,7 @@ def _experiment(
     data: Sequence[Path],
     budget: str,
     pretrain_on: Path | None,
+    align: bool,
     estimate: bool,
     out: Path,
     device: str | None,
@@ -128,6 +132,7 @@ def _experiment(
             out,
             limits,
             pretrain_on=pretrain_on,
+            align=align,
             estimate_only=estimate,
             device=device,
             progress=terminal,

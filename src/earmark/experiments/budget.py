@@ -10,7 +10,6 @@ from earmark.training.recipes.classification import Recipe
 from earmark.training.recipes.describing import DescriberRecipe
 from earmark.training.recipes.schedule import parse_settings
 
-_LIMITS = "epochs", "size", "repeats", "batch", "rates", "pretraining", "people"
 _SETTINGS = {own.name for kind in (Recipe, DescriberRecipe) for own in fields(kind)}
 
 
@@ -62,3 +61,6 @@ class Budget:
 
     def applied_to_pretraining(self, recipe: Recipe | DescriberRecipe) -> Recipe | DescriberRecipe:
         return Budget(self.pretraining, self.size).applied(recipe)
+
+
+_LIMITS = [own.name for own in fields(Budget) if own.name != "settings"]

@@ -56,6 +56,7 @@ class Planner:
     out: Path
     start: Bundle | None = None
     ears: Dataset | None = None  # to pretrain on
+    aligned: bool = False
 
     def __post_init__(self) -> None:
         if (self.budget.rates or 1) > len(_FACTORS):
@@ -64,16 +65,18 @@ class Planner:
             raise InputError("name a large set of ears with --pretrain-on, such as EarVN1.0")
         if self.ears and not self.experiment.pretrains:
             raise InputError("this experiment has no pretraining; leave out --pretrain-on")
+        if self.aligned and self.experiment.from_model:
+            raise InputError("this experiment's model aligns ears itself; leave out --align")
 
     def repeats(self, dataset: Dataset, row: Row) -> list[Repeat]:
         if row.settings is None:
             return []
         recipe = self.budget.applied(self.recipe(dataset, row.settings))
-        run = Run(dataset, recipe, self.out, row.copies, self.start)
+        run = Run(dataset, recipe, self.out, row.copies, self.start, aligned=self.aligned)
         rates = self.budget.rates or self.experiment.rates
         if self.ears:
             recipe = self.budget.applied_to_pretraining(self.recipe(self.ears, {}))
-            earlier = Run(self.ears, recipe, self.out, keep=True)
+            earlier = Run(self.ears, recipe, self.out, keep=True, aligned=self.aligned)
             if self.ears.sha256 == dataset.sha256:
                 # Another split would test photos that it has learnt, so its own is what counts.
                 if len(self.experiment.rows) > 1:
@@ -88,4 +91,5 @@ class Planner:
     def recipe(self, dataset: Dataset, settings: dict[str, Any]) -> Recipe | DescriberRecipe:
         """Before the budget's limits. A row's settings prevail, as they are what it tests."""
         name = self.experiment.other_recipes.get(dataset.name, self.experiment.recipe)
-        return load_recipe(name, **self.budget.settings | settings)
+        gentler = {"augmentation": "aligned"} if self.aligned else {}
+        return load_recipe(name, **gentler | self.budget.settings | settings)

@@ -30,6 +30,7 @@ def reproduce(
     budget: Budget,
     *,
     pretrain_on: Path | None = None,
+    align: bool = False,
     estimate_only: bool = False,
     device: str | None = None,
     progress: Progress = SILENT,
@@ -38,7 +39,7 @@ def reproduce(
     experiment, datasets = EXPERIMENTS[name], [read_dataset(folder) for folder in data]
     start = Model.load().bundle if experiment.from_model else None
     ears = read_dataset(pretrain_on) if pretrain_on else None
-    planner = Planner(experiment, budget, out, start, ears)
+    planner = Planner(experiment, budget, out, start, ears, align)
     parts = map(budget.part_of, datasets)
     plans = [[planner.repeats(part, row) for row in experiment.rows] for part in parts]
     repeats = [repeat for plan in plans for row in plan for repeat in row]
@@ -84,7 +85,8 @@ def _findings(name: str, planner: Planner, dataset: Dataset, plan: list[list[Rep
     unlimited = replace(planner, budget=Budget()).repeats(dataset, experiment.rows[-1])
     ran, in_full = _extent(plan[-1]), _extent(unlimited)
     ran |= {key: value for key, value in planner.budget.settings.items() if key not in ran}
-    return Findings(name, experiment.title, dataset.name, ran, in_full, rows)
+    title = experiment.title + (", with aligned ears" if planner.aligned else "")
+    return Findings(name, title, dataset.name, ran, in_full, rows)
 
 
 def _extent(repeats: list[Repeat]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from earmark.files import replace_file
 from earmark.progress import Progress
 from earmark.recognition.bundle import Bundle
 from earmark.recognition.model import Model
-from earmark.training.data import Split, load_crops, split_for_training
+from earmark.training.data import Reader, Split, load_crops, split_for_training
 from earmark.training.describing.run import train_describer
 from earmark.training.embedding.training import learn
 from earmark.training.loop import distributed
@@ -63,11 +63,13 @@ class Run:
     earlier: Run | None = None  # whose weights it goes on from
     keep: bool = False  # its weights, for a later run
     trial: bool = False  # it is scored on validation photos, and never reads the test's
+    aligned: bool = False  # by the open model's locator, which has seen no real photo
 
     @cached_property
     def config(self) -> dict[str, Any]:
         earlier = self.earlier.file.stem if self.earlier else None
         own = {"copies": self.copies, "earlier": earlier, "trial": self.trial}
+        own |= {"aligned": self.aligned}
         return self._plan(Split([], [], [])).config(self.recipe) | own
 
     @cached_property
@@ -130,6 +132,13 @@ class Run:
         training, validation = split_photos(split.training, _TRIAL_SHARES, self.recipe.seed)
         return Split(training, [], validation)
 
+    def reader(self, progress: Progress) -> Reader:
+        if not self.aligned:
+            return partial(load_crops, progress=progress)
+        locator = Model.load("open").describer.locator
+        find = locator.in_crop if self.dataset.cropped else locator
+        return partial(load_crops, progress=progress, find=find, aligned=True)
+
     @property
     def seen(self) -> set[str]:
         """The fingerprints of the photos that its starting weights may have learnt from."""
@@ -149,7 +158,7 @@ class Run:
         """A paper's network names people with its classifier; a describer, as a gallery does."""
         recipe, plan = self.recipe, self._plan(split)
         if isinstance(recipe, Recipe):
-            read = partial(load_crops, progress=progress)
+            read = self.reader(progress)
             earlier = safetensors.torch.load_file(self.earlier.weights) if self.earlier else None
             task = learn(plan, recipe, folder, device, read, progress, earlier).best_classifier()
             if self.keep and not distributed.rank():

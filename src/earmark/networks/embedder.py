@@ -5,11 +5,13 @@ from typing import Any
 import timm
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from earmark.networks.dynamic_conv import DynamicConv2d
 from earmark.networks.pooling import GradualMaxPool
 
 _IMAGENET = {"mean": timm.data.IMAGENET_DEFAULT_MEAN, "std": timm.data.IMAGENET_DEFAULT_STD}
+_FAINTEST = 0.015  # contrast that is raised in full; fainter is mostly noise
 
 
 def timm_backbone(name: str, size: tuple[int, int], *, pretrained: bool = False) -> nn.Module:
@@ -28,9 +30,16 @@ class Embedder(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, backbone: nn.Module, size: tuple[int, int], dimensions: int | None) -> None:
+    def __init__(
+        self,
+        backbone: nn.Module,
+        size: tuple[int, int],
+        dimensions: int | None,
+        *,
+        local_contrast: bool = False,
+    ) -> None:
         super().__init__()
-        self.backbone, self.size = backbone, size
+        self.backbone, self.size, self.local_contrast = backbone, size, local_contrast
         statistics = vars(backbone).get("pretrained_cfg", _IMAGENET)
         self.register_buffer("mean", torch.tensor(statistics["mean"]).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(statistics["std"]).view(3, 1, 1))
@@ -53,8 +62,19 @@ class Embedder(nn.Module):
                 module.anneal(progress)
 
     def standardised(self, images: Tensor) -> Tensor:
-        return (images - self.mean) / self.std
+        if not self.local_contrast:
+            return (images - self.mean) / self.std
+        reach, grey = self.size[0] // 12, images.float().mean(1, keepdim=True)
+        detail = grey - _blurred(grey, reach)
+        evened = detail / (_blurred(detail.square(), reach).sqrt() + _FAINTEST)
+        return evened.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         embeddings: Tensor = self.neck(self.backbone(self.standardised(images)))
         return embeddings
+
+
+def _blurred(images: Tensor, reach: int) -> Tensor:
+    for x, y in (reach, 0), (0, reach):
+        images = F.avg_pool2d(images, (2 * y + 1, 2 * x + 1), 1, (y, x), count_include_pad=False)
+    return images

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 _LUMA = (0.299, 0.587, 0.114)
+_ALIGNED_SHARE = 0.4  # of each change of pose
 
 
 def spoil(images: Tensor) -> Tensor:
@@ -39,16 +40,19 @@ def chosen(images: Tensor, share: float) -> Tensor:
     return torch.rand(len(images), 1, 1, 1, device=images.device) < share
 
 
-def poses(images: Tensor, size: tuple[int, int]) -> Tensor:
-    """Where to sample each image so as to mirror, rotate, zoom, shear, shift and tilt it."""
+def poses(images: Tensor, size: tuple[int, int], *, aligned: bool = False) -> Tensor:
+    """Where to sample each image so as to mirror, rotate, zoom, shear, shift and tilt it.
+
+    Ears that are `aligned` are never mirrored, and move less.
+    """
     x, y = grid_of(size, images.device).unbind(3)
 
     def draw(limit: float) -> Tensor:
-        return spread(images, limit, 1, 1)
+        return spread(images, limit * (_ALIGNED_SHARE if aligned else 1), 1, 1)
 
     depth = 1 + draw(0.15) * x + draw(0.1) * y  # a turned head's near side looks larger
     zoom = (draw(0.22) - 0.03).exp() / depth
-    x = (x + draw(0.1) * y) * zoom * draw(0.15).exp() * draw(1).sign()
+    x = (x + draw(0.1) * y) * zoom * draw(0.15).exp() * (1 if aligned else draw(1).sign())
     y = y * zoom
     angle, aspect = draw(math.radians(22)), size[0] / size[1]
     across = x * angle.cos() - y * angle.sin() * aspect + draw(0.12)

@@ -16,7 +16,7 @@ from earmark.evaluation.datasets import Dataset
 from earmark.evaluation.splits import Protocol, by_subject, split_people, split_photos
 from earmark.folders import LabelledPhoto
 from earmark.progress import Progress
-from earmark.recognition.crops import Finder, crop_ear
+from earmark.recognition.crops import Finder, align_ear, crop_ear
 from earmark.training.recipes.splitting import Splitting
 
 _MOST_COMPARED = 2000
@@ -80,11 +80,18 @@ def load_crops(
     size: tuple[int, int],
     progress: Progress,
     find: Finder | None = None,
+    *,
+    aligned: bool = False,
 ) -> LabelledCrops:
-    """Cropped as recognition will crop them. A photo with no ear to find is taken as a crop."""
+    """Cropped as recognition will crop them, or `aligned`: grey, upright and facing right.
+
+    A photo with no ear to find is taken as a crop.
+    """
 
     def pixels(photo: LabelledPhoto) -> NDArray[np.uint8]:
         with suppress(NoEarError):
+            if find and aligned:
+                return align_ear(photo.path, *size, find).pixels[..., None]
             return crop_ear(photo.path, *size, find).pixels
         return crop_ear(photo.path, *size).pixels
 

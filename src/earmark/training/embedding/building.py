@@ -21,6 +21,7 @@ def build_embedder(recipe: Recipe, *, download: bool = True) -> Embedder:
             _backbone(recipe, recipe.pretrained and download),
             (recipe.height, recipe.width),
             recipe.dimensions if recipe.neck else None,
+            local_contrast=recipe.local_contrast,
         )
     except Exception as error:  # timm and its download client share no error type
         raise InputError(f"cannot build the backbone {recipe.backbone}: {error}") from error

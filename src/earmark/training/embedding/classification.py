@@ -12,7 +12,7 @@ from earmark.errors import InputError
 from earmark.networks import Embedder
 from earmark.networks.pooling import GradualMaxPool
 from earmark.networks.templates import to_images
-from earmark.training.augmentation import poses, sample, spoil
+from earmark.training.augmentation import poses, recolour, sample, spoil
 from earmark.training.data import LabelledCrops
 from earmark.training.embedding import paper_augmentation
 from earmark.training.heads import MarginHead, build_head
@@ -49,6 +49,8 @@ class Classification(Task):
         (crops, labels), size = self._held, self.embedder.size
         rows = rows.to(crops.device, non_blocking=True)
         images, labels = to_images(crops[rows]), labels[rows]
+        if self.recipe.augmentation == "aligned":
+            return recolour(sample(images, poses(images, size, aligned=True))), labels
         if self.recipe.augmentation not in _MIRRORING:
             return paper_augmentation.augment(images, size, self.recipe.augmentation), labels
         posed = sample(images, poses(images, size))

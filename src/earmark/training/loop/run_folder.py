@@ -49,7 +49,8 @@ class RunFolder:
         with lock:
             if folder.checkpoint.exists():
                 saved = json.loads(folder.config.read_bytes())
-                if changed := [name for name in config if saved.get(name) != config[name]]:
+                # A switch that is newer than the run was off.
+                if changed := [name for name in config if saved.get(name, False) != config[name]]:
                     raise InputError(
                         f"{path} holds a run with other settings ({', '.join(changed)}). "
                         "Repeat its settings to resume it, or choose another folder"

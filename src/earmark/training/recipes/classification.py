@@ -15,8 +15,9 @@ class Recipe(Splitting):
     width: int = within(96, 32, 1024)
     dimensions: int = within(256, 8, 4096)
     neck: bool = True  # without one, the backbone's features are the embedding
+    local_contrast: bool = False  # the backbone sees grey, with its light and contrast evened out
     frozen: str = ""  # a regular expression for the backbone's weights that do not train
-    augmentation: str = one_of("earmark", "poses", "cfdcnet", "earnet", "none")
+    augmentation: str = one_of("earmark", "poses", "aligned", "cfdcnet", "earnet", "none")
     head: str = one_of("margin", "softmax")
     scale: float = within(24.0, 1, 256)
     margin: float = within(0.2, 0, 1)
