@@ -41,7 +41,7 @@ from earmark.recognition.model import Model
 from earmark.recognition.people import Candidate
 from earmark.video.results import Visit
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 
 __all__ = [
     "Audit",
