@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import batched, chain, islice
+from itertools import batched, chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +62,7 @@ def _screened(screen: Screen, probes: Rows, top: int) -> list[list[tuple[float, 
     if len(probes) == 1:
         return [screen.best_rows(probes[0], top)]
     with ThreadPoolExecutor(min(cores(), _MOST_SCREENERS)) as pool:
-        return list(pool.map(partial(screen.best_rows, top=top), probes))
+        return list(pool.map(screen.best_rows, probes, repeat(top)))
 
 
 def _distinct(rows: list[tuple[float, str]], top: int) -> list[Candidate]:
