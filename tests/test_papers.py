@@ -183,7 +183,7 @@ def test_a_network_at_its_best_goes_on_from_other_ears(
     monkeypatch.setattr(Classification, "start_centres", watched)
     [found] = reproduce(name, [tested], out, budget, pretrain_on=others, align=align)
     assert found.ran["pretraining"] == 2 and not repeat.waiting()
-    assert len(starts) == len(found.rows)
+    assert len(starts) == len(found.rows) and ("ears aligned" in found.summary) == align
     # CFDCNet and its control both start as the pretrained DenseNet.
     assert torch.cosine_similarity(starts[0], starts[-1]).min() > 0.98
 

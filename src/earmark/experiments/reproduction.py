@@ -85,8 +85,8 @@ def _findings(name: str, planner: Planner, dataset: Dataset, plan: list[list[Rep
     unlimited = replace(planner, budget=Budget()).repeats(dataset, experiment.rows[-1])
     ran, in_full = _extent(plan[-1]), _extent(unlimited)
     ran |= {key: value for key, value in planner.budget.settings.items() if key not in ran}
-    title = experiment.title + (", with aligned ears" if planner.aligned else "")
-    return Findings(name, title, dataset.name, ran, in_full, rows)
+    ran |= {"ears": "aligned"} if planner.aligned else {}
+    return Findings(name, experiment.title, dataset.name, ran, in_full, rows)
 
 
 def _extent(repeats: list[Repeat]) -> dict[str, Any]:

@@ -69,8 +69,7 @@ class Run:
     def config(self) -> dict[str, Any]:
         earlier = self.earlier.file.stem if self.earlier else None
         own = {"copies": self.copies, "earlier": earlier, "trial": self.trial}
-        own |= {"aligned": self.aligned}
-        return self._plan(Split([], [], [])).config(self.recipe) | own
+        return self._plan(Split([], [], [])).config(self.recipe) | own | {"aligned": self.aligned}
 
     @cached_property
     def file(self) -> Path:
